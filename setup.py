@@ -15,7 +15,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["beam_tfrec*", "pipelines"]),
-    package_data={"beam_tfrec": ["py.typed", "output/report.css"]},
+    package_data={"beam_tfrec": ["py.typed", "report/page.css"]},
     install_requires=[
         # running/forking.py extends the in-process runner, so each Beam release is tried first.
         "apache-beam>=2.76,<2.80",

@@ -9,7 +9,7 @@ from beam_tfrec.errors import DatasetError, Error, OutputError, StorageError, Us
 from beam_tfrec.version import __version__
 
 if TYPE_CHECKING:
-    from beam_tfrec.model import Box, Issue, Sample
+    from beam_tfrec.model import Box, Finding, Sample
     from beam_tfrec.reading.load import load
     from beam_tfrec.reading.records import Records
     from beam_tfrec.running.launch import convert
@@ -25,7 +25,7 @@ __all__ = [
     "BuildExamples",
     "DatasetError",
     "Error",
-    "Issue",
+    "Finding",
     "OutputError",
     "ReadSamples",
     "Records",
@@ -41,7 +41,7 @@ __all__ = [
 
 # Imported on first use: reading needs no Beam, and converting no TensorFlow.
 _HOMES = {
-    "model": ("Box", "Issue", "Sample"),
+    "model": ("Box", "Finding", "Sample"),
     "reading.load": ("load",),
     "reading.records": ("Records",),
     "running.launch": ("convert",),

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from beam_tfrec.model import Action, Issue, Sample
+from beam_tfrec.model import Action, Finding, Sample
 
 KINDS: dict[str, tuple[Action, str]] = {
     "annotation_malformed": ("rejected", "Correct the file, or export it again."),
@@ -81,21 +81,21 @@ KINDS: dict[str, tuple[Action, str]] = {
 }
 
 
-def finding(code: str, source: str, detail: str) -> Issue:
+def finding(code: str, source: str, detail: str) -> Finding:
     """A finding whose message says what was found and what to do."""
     action, advice = KINDS[code]
-    return Issue(source, code, action, f"{detail}. {advice}")
+    return Finding(source, code, action, f"{detail}. {advice}")
 
 
 def flag(sample: Sample, code: str, detail: str, source: str | None = None) -> Sample:
     """The sample with one more finding, which is about its annotation unless `source` says."""
     if source is None and sample.where:
         detail = f"{sample.where}: {detail}"
-    issue = finding(code, source or sample.source, detail)
-    return replace(sample, issues=(*sample.issues, issue))
+    found = finding(code, source or sample.source, detail)
+    return replace(sample, findings=(*sample.findings, found))
 
 
-class Fault(Exception):  # noqa: N818
+class Rejection(Exception):  # noqa: N818
     """Something wrong with one sample. Whoever knows the sample turns it into a finding."""
 
     def __init__(self, code: str, detail: str) -> None:

@@ -28,7 +28,7 @@ class Work(Value, frozen=True):
     file: File
 
 
-class Issue(Value, frozen=True, order=True):
+class Finding(Value, frozen=True, order=True):
     """One finding: a line of issues.jsonl."""
 
     source: str
@@ -82,21 +82,21 @@ class Sample(Value, frozen=True):
     height: float = 0
     original_id: str | None = None
     source_id: int = 0
-    issues: tuple[Issue, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def fate(self) -> Literal["rejected", "skipped"] | None:
         """Why the sample is not to be written, or None if it is."""
-        if not self.issues:
+        if not self.findings:
             return None
-        actions = {issue.action for issue in self.issues}
+        actions = {found.action for found in self.findings}
         return "skipped" if "skipped" in actions else "rejected" if "rejected" in actions else None
 
     @property
-    def reasons(self) -> list[Issue]:
+    def reasons(self) -> list[Finding]:
         """The findings to report. A repair to a sample that is not written is none."""
         fate = self.fate
-        return [issue for issue in self.issues if fate in (None, issue.action)]
+        return [found for found in self.findings if fate in (None, found.action)]
 
 
 class Draft(Value, frozen=True):
@@ -141,4 +141,4 @@ class Rows(Value, frozen=True):
 
 
 # A bare File is an image that waits for its annotation.
-Item = Work | Sample | Draft | File | Listed | Classes | Rows | Issue
+Item = Work | Sample | Draft | File | Listed | Classes | Rows | Finding

@@ -27,6 +27,7 @@ TASKS: dict[str, Task] = {
 _ALL = tuple(TASKS)
 _IMAGES = tuple(name for name in TASKS if name != "table")
 _IMAGE_FILES = tuple(name for name in _IMAGES if name not in ("cifar", "mnist"))
+PATH_OPTIONS = ("input", "annotations", "images", "classes", "output")
 BOX_COLUMNS = (
     *("filename", "class", "xmin", "ymin", "xmax", "ymax", "width", "height"),
     *("xcenter", "ycenter", "box_width", "box_height", "bbox", "bbox_xywh"),
@@ -211,6 +212,10 @@ class Options:
         if self.output is None:
             raise UsageError("--output is required.")
         return self.output
+
+    def paths(self) -> list[tuple[str, str]]:
+        """Each path that is given, with its option's name."""
+        return [(name, path) for name in PATH_OPTIONS if (path := getattr(self, name))]
 
     def settings(self) -> dict[str, Any]:
         """The options that shape the dataset."""

@@ -11,8 +11,8 @@ import pytest
 import requests
 
 from beam_tfrec import folder, storage
+from beam_tfrec.engine import commit
 from beam_tfrec.errors import Error, OutputError
-from beam_tfrec.output import commit
 from beam_tfrec.storage.gcs import CloudStorage
 from tests.emulator import bucket, comparable, emulator, proxied  # noqa: F401
 from tests.helpers import convert, dataset_bytes, voc_files, write

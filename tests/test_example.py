@@ -2,7 +2,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from beam_tfrec.example import serialize
+from beam_tfrec.codecs.example import serialize
 
 VALUES = {
     "bytes": st.binary(max_size=200),

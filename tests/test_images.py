@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from beam_tfrec.checks import images, png
-from beam_tfrec.findings import Fault
+from beam_tfrec.codecs import images, png
+from beam_tfrec.findings import Rejection
 from beam_tfrec.options import Options
 from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
 
@@ -114,7 +114,7 @@ def huge_png(side):
 )
 @pytest.mark.parametrize("options", [{}, {"resize": (20,)}], ids=["kept", "resized"])
 def test_a_rejection_says_what_the_file_is(data, says, options):
-    with pytest.raises(Fault, match=says):
+    with pytest.raises(Rejection, match=says):
         stored(data, **options)
 
 
@@ -150,7 +150,7 @@ def test_whatever_passes_decodes_in_tensorflow(original, random):
     damaged = with_valid_checksums(bytes(data)) if data[1:4] == b"PNG" else bytes(data)
     try:
         image, _ = stored(damaged)
-    except Fault:
+    except Rejection:
         return
     assert decode(image.data).shape == (image.height, image.width, 3)
 

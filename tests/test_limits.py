@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from beam_tfrec import DatasetError, limits
 from beam_tfrec.formats import format_class
-from beam_tfrec.formats.cifar import parse_batch
+from beam_tfrec.formats.cifar.format import parse_batch
 from beam_tfrec.formats.mnist import parse_idx
 from beam_tfrec.formats.shared.class_lists import read_classes
 from beam_tfrec.model import Draft, File

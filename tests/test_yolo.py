@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from beam_tfrec import DatasetError
-from beam_tfrec.formats.parsers import yolo_rows
+from beam_tfrec.formats.yolo import rows
 from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
 
 ROW = "1 0.25 0.5 0.25 0.5"
@@ -300,7 +300,7 @@ def test_no_polygon_of_coco_is_taken_for_keypoints_wherever_it_starts(data):
     for item in (x for x in content["annotations"] if not x["iscrowd"]):
         points = np.concatenate(item["segmentation"]).reshape(-1, 2) / sizes[item["image_id"]]
         for start in range(len(points)):
-            box = yolo_rows.box(["0", *map(str, np.roll(points, start, 0).ravel())], {}, 0)
+            box = rows.box(["0", *map(str, np.roll(points, start, 0).ravel())], {}, 0)
             assert (box.xmin, box.ymin, box.xmax, box.ymax) == (*points.min(0), *points.max(0))
 
 
@@ -328,8 +328,8 @@ def test_cocos_keypoints_are_told_from_its_rotated_boxes(data):
         )
         rotated.append([0, *((centre + np.c_[ends.real, ends.imag] / 2) / size).ravel()])
     starts = range(len(poses) - 16)
-    assert {yolo_rows.keypoints_in(poses[i : i + 16]) for i in starts} == {34}
-    assert {yolo_rows.keypoints_in(rotated[i : i + 16]) for i in starts} == {0}
+    assert {rows.keypoints_in(poses[i : i + 16]) for i in starts} == {34}
+    assert {rows.keypoints_in(rotated[i : i + 16]) for i in starts} == {0}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import beam_tfrec
 from beam_tfrec.cli import summary
@@ -67,7 +68,7 @@ def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
             del sys.modules[name]
 
 
-def convert(format: str, arguments: Sequence[str], program: str) -> int:
+def convert(format: Any, arguments: Sequence[str], program: str) -> int:
     started = time.monotonic()
     options, beam_flags = parse_flags(format, arguments, program)
     _import_beam(options, beam_flags)

@@ -9,7 +9,6 @@ from typing import NoReturn
 
 from beam_tfrec.cli.convert import convert
 from beam_tfrec.errors import Error, UsageError
-from beam_tfrec.options import TASKS
 from beam_tfrec.version import __version__
 from beam_tfrec.wording import printable
 
@@ -60,10 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    converting = commands.add_parser(
-        "convert", help="write a dataset as validated, shuffled shards"
-    )
-    converting.add_argument("format", choices=TASKS, help="add --help after it for its flags")
+    commands.add_parser("convert", help="write a dataset as validated, shuffled shards")
 
     def reader(name: str, help: str) -> Callable[..., object]:
         command = commands.add_parser(name, help=help, description=help, allow_abbrev=False)
@@ -88,8 +84,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    if len(arguments) > 1 and arguments[0] == "convert" and arguments[1] in TASKS:
-        return convert(arguments[1], arguments[2:], f"beam-tfrec convert {arguments[1]}")
+    if arguments and arguments[0] == "convert":
+        if len(arguments) > 1 and not arguments[1].startswith("-"):
+            return convert(arguments[1], arguments[2:], f"beam-tfrec convert {arguments[1]}")
+        return convert(None, arguments[1:], "beam-tfrec convert [FORMAT]")
     # --json cannot take an optional value, or it would take the path that follows it.
     plain = {"--json=true": ["--json"], "--json=false": []}
     flags = _parser().parse_args([x for given in arguments for x in plain.get(given, [given])])
@@ -104,6 +102,6 @@ def main() -> NoReturn:
     _run(lambda: _dispatch(sys.argv[1:]))
 
 
-def pipeline(format: str) -> NoReturn:
+def pipeline(format: str | None) -> NoReturn:
     """`python -m pipelines.FORMAT`."""
     _run(lambda: convert(format, sys.argv[1:], f"python -m pipelines.{format}"))

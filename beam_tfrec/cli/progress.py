@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from beam_tfrec.transforms.site import PHASES, Machine
+from beam_tfrec.transforms.workers import PHASES, Machine
 
 _STDERR = 2
 _BAR_SECONDS, _LINE_SECONDS = 0.1, 5.0

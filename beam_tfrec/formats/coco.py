@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.findings import Fault, finding, flag
+from beam_tfrec.findings import Rejection, finding, flag
 from beam_tfrec.formats.shared import class_lists, names, pairing, shapes, text
 from beam_tfrec.formats.shared.image_files import ImageFiles
 from beam_tfrec.formats.shared.listing import Tree
@@ -72,7 +72,9 @@ def _load(file: File) -> _Instances:
             data = _NOT_FINITE.sub(b"null", data)
             return msgspec.json.decode(data, type=_Instances, strict=False)
     except msgspec.ValidationError as error:
-        raise Fault("not_an_annotation", f"It is not a COCO file of instances: {error}") from None
+        raise Rejection(
+            "not_an_annotation", f"It is not a COCO file of instances: {error}"
+        ) from None
     except UnicodeDecodeError:
         raise text.malformed("The file is not UTF-8; save it as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
@@ -142,13 +144,13 @@ class Coco(ImageFiles):
         blank = Sample(file.name, splits=self._splits(file))
         try:
             content = _load(file)
-        except Fault as fault:
+        except Rejection as rejection:
             if self.alone:
                 hint = "A JSON object of paths and labels is for pipelines.classification."
-                hint = hint if "`images`" in fault.detail else ""
-                raise DatasetError(f"{file.name}: {fault.detail}. {hint}".strip()) from None
-            is_broken = fault.code == "annotation_malformed"
-            yield flag(replace(blank, annotated=is_broken), fault.code, fault.detail)
+                hint = hint if "`images`" in rejection.detail else ""
+                raise DatasetError(f"{file.name}: {rejection.detail}. {hint}".strip()) from None
+            is_broken = rejection.code == "annotation_malformed"
+            yield flag(replace(blank, annotated=is_broken), rejection.code, rejection.detail)
             return
         if content.annotations and all(map(_lacks_shape, content.annotations)):
             holds = "captions" if content.annotations[0].caption is not None else "no boxes"
@@ -184,8 +186,8 @@ class Coco(ImageFiles):
                     sample = self._with_boxes(sample, objects.pop(id, []), classes)
                     if not width:
                         sample = flag(sample, "size_missing", "Its size is missing or 0")
-                except Fault as fault:
-                    sample = flag(sample, fault.code, fault.detail)
+                except Rejection as rejection:
+                    sample = flag(sample, rejection.code, rejection.detail)
                 yield Draft(sample, path)
 
     def _with_boxes(
@@ -208,13 +210,15 @@ class Coco(ImageFiles):
     def _box(self, item: _Annotation, classes: dict[str, str]) -> Box:
         name = classes.get(_id(item.category_id))
         if name is None:
-            raise Fault("class_unknown", f"The category id {item.category_id} is not listed")
+            raise Rejection("class_unknown", f"The category id {item.category_id} is not listed")
         if not isinstance(item.bbox, list) or len(item.bbox) != 4:
             raise text.malformed(f"The bbox of annotation {item.id} is not four numbers")
         try:
             x, y, width, height = text.numbers(item.bbox, ("x", "y", "width", "height"))
-        except Fault as fault:
-            raise text.malformed(f"In the bbox of annotation {item.id}, {fault.detail}") from None
+        except Rejection as rejection:
+            raise text.malformed(
+                f"In the bbox of annotation {item.id}, {rejection.detail}"
+            ) from None
         area = text.positive(item.area) or None
         crowd = item.iscrowd != 0 and text.truth(item.iscrowd)
         mask = bytes(item.segmentation) if self.options.masks else b""

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from beam_tfrec import folder, storage
+from beam_tfrec.codecs.example import FeatureType
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.example import FeatureType
 from beam_tfrec.model import File, Task
 from beam_tfrec.options import whole_path
 from beam_tfrec.splits import canonical_split, split_in_name, split_of_folders

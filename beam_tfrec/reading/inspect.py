@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 
 from beam_tfrec import storage
-from beam_tfrec.example import Features
-from beam_tfrec.findings import Fault
-from beam_tfrec.reading import framing, values
+from beam_tfrec.codecs import tfrecord
+from beam_tfrec.codecs.example import Features
+from beam_tfrec.findings import Rejection
+from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import Catalog, Feature, Split, altered_shards
 from beam_tfrec.reading.scene import Scene, read_scene
 
@@ -58,8 +59,8 @@ class _Survey:
         for shard in self.split.shards[: _MOST_FILES // shares]:
             before = self.bytes_passed
             with storage.open(shard.path) as file:
-                stream = framing.decompressed(file)
-                for record in framing.read_stream(stream, shard.path):
+                stream = tfrecord.decompressed(file)
+                for record in tfrecord.read_stream(stream, shard.path):
                     if self.records >= _MOST_RECORDS / shares or unpacked >= _MOST_BYTES / shares:
                         return
                     self.records, unpacked = self.records + 1, unpacked + len(record)
@@ -79,7 +80,7 @@ class _Survey:
         self.classes.update(scene.classes)
         self.ids.update(zip(scene.labels, scene.classes, strict=False))
         measures = {"objects": len(scene.boxes)} if scene.of_objects else {}
-        with contextlib.suppress(Fault):  # `verify` reports it
+        with contextlib.suppress(Rejection):  # `verify` reports it
             found = scene.header()
             self.formats[found.format.lower()] += 1
             measures |= {"width": found.width, "height": found.height, "channels": found.channels}
@@ -128,7 +129,7 @@ def describe(catalog: Catalog, split: str | None, records: int) -> dict[str, Any
     altered = {shard.path: problem for shard, problem in altered_shards(catalog, catalog.shards)}
     shown = catalog.split_name(split) if split else next(iter(catalog.splits))
     paths = (shard.path for shard in catalog.splits[shown].shards if shard.path not in altered)
-    first = list(islice((x for path in paths for x in framing.read_file(path)), records))
+    first = list(islice((x for path in paths for x in tfrecord.read_file(path)), records))
     others = [] if all(map(values.is_example, first)) else [_NO_EXAMPLES]
     features = sorted(catalog.features.items())
     return {

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_tfrec import storage
+from beam_tfrec.codecs import tfrecord
+from beam_tfrec.codecs.tfrecord import FRAMING_BYTES
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.frame import FRAMING_BYTES
-from beam_tfrec.reading import framing, values
+from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import Catalog, Path, Shard, read_catalog, whole_split
 from beam_tfrec.reading.values import Record
 from beam_tfrec.wording import plural
@@ -38,7 +39,7 @@ def read_index(catalog: Catalog, shard: Shard) -> Offsets:
 def read_shard(shard: Shard) -> Iterator[bytes]:
     """A shard's verified records, which have to be as many as the manifest says."""
     found = 0
-    for found, record in enumerate(framing.read_file(shard.path), 1):  # noqa: B007
+    for found, record in enumerate(tfrecord.read_file(shard.path), 1):  # noqa: B007
         yield record
     if shard.examples not in (None, found):
         stated = f"the manifest says {shard.examples:,}"
@@ -71,11 +72,11 @@ class Records:
         start, end = self._offsets(shard)[number : number + 2].tolist()
         if shard.index:
             frame = io.BytesIO(storage.read(shard.path, start, end - start))
-            following = framing.read_stream(frame, shard.path, number)
+            following = tfrecord.read_stream(frame, shard.path, number)
         else:
-            following = framing.read_file(shard.path, number, start)
+            following = tfrecord.read_file(shard.path, number, start)
         if (record := next(following, None)) is None:
-            raise framing.record_error(shard.path, number, "the file ends before it")
+            raise tfrecord.record_error(shard.path, number, "the file ends before it")
         return self._decoded(record, shard, number)
 
     def __iter__(self) -> Iterator[Record]:
@@ -114,4 +115,4 @@ class Records:
         try:
             return self._decode(record)
         except ValueError as error:
-            raise framing.record_error(shard.path, number, str(error)) from None
+            raise tfrecord.record_error(shard.path, number, str(error)) from None

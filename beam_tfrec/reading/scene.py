@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 from PIL.Image import Image as Pixels
 
-from beam_tfrec.checks import images, jpeg, png
-from beam_tfrec.checks.header import Header, damaged
-from beam_tfrec.example import Features, FeatureType
+from beam_tfrec.codecs import images, jpeg, png
+from beam_tfrec.codecs.example import Features, FeatureType
+from beam_tfrec.codecs.header import Header, damaged
 from beam_tfrec.reading.catalog import Catalog
 
 EDGES = tuple(f"image/object/bbox/{edge}" for edge in ("xmin", "ymin", "xmax", "ymax"))
@@ -46,7 +46,7 @@ class Scene(Struct):
         return list(zip(*self.edges, strict=False))
 
     def header(self) -> Header:
-        """Raises a Fault, as `pixels` does, if the image is not sound."""
+        """Raises a Rejection, as `pixels` does, if the image is not sound."""
         data = self.image or b""
         if not self.is_raw:
             return images.read_header(data)

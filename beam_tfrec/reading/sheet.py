@@ -12,10 +12,10 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from beam_tfrec.checks import pixels
+from beam_tfrec.codecs import pixels, tfrecord
 from beam_tfrec.errors import UsageError
-from beam_tfrec.findings import Fault
-from beam_tfrec.reading import framing, values
+from beam_tfrec.findings import Rejection
+from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import Catalog
 from beam_tfrec.reading.scene import Scene, read_scene
 from beam_tfrec.wording import printable
@@ -50,7 +50,7 @@ def choose(
             raise UsageError(f"There is no class {class_name!r}. The classes are {names}.")
         class_name = known[class_name]
     for shard in catalog.splits[catalog.split_name(split)].shards if split else catalog.shards:
-        for number, record in enumerate(framing.read_file(shard.path)):
+        for number, record in enumerate(tfrecord.read_file(shard.path)):
             scene = read_scene(values.parse(record), catalog)
             if scene is None or scene.image is None:
                 continue
@@ -119,7 +119,7 @@ def _cell(scene: Scene) -> Image.Image:
     try:
         picture = _picture(scene)
         cell.paste(picture, ((_CELL - picture.width) // 2, _CELL - picture.height))
-    except Fault:
+    except Rejection:
         draw.text((_CELL / 2, _CELL / 2), "Damaged: see beam-tfrec verify", _INK, _font(), "mm")
     words = [*([] if scene.of_objects else _tags(scene)), printable(scene.filename)]
     caption = "  |  ".join(filter(None, words))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from beam_tfrec import storage
-from beam_tfrec.reading import framing
+from beam_tfrec.codecs import tfrecord
 from beam_tfrec.reading.catalog import Catalog, Split
 
 # None of these depends on the machine, so a seed gives the same order everywhere.
@@ -42,7 +42,7 @@ def traced(function: Callable[..., Any]) -> Any:
 
 
 def _remote_chunks(path: bytes, skip: int, take: int, size: int) -> Iterator[list[bytes]]:
-    records = islice(framing.read_file(path.decode()), skip, skip + take)
+    records = islice(tfrecord.read_file(path.decode()), skip, skip + take)
     while chunk := list(islice(records, size)):
         yield chunk
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_tfrec.example import message_class
+from beam_tfrec.codecs.example import message_class
 
 # The fields of TensorProto that a table's tensors use.
 _SCHEMA = """

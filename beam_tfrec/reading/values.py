@@ -8,7 +8,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from beam_tfrec.example import Example, Features, FeatureType
+from beam_tfrec.codecs.example import Example, Features, FeatureType
 from beam_tfrec.reading.catalog import Feature
 from beam_tfrec.reading.tensors import as_array
 

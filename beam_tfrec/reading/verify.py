@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from beam_tfrec import folder, storage
-from beam_tfrec.checks import images
+from beam_tfrec.codecs import images, tfrecord
+from beam_tfrec.codecs.example import Features
+from beam_tfrec.codecs.tfrecord import FRAMING_BYTES
 from beam_tfrec.errors import DatasetError, StorageError
-from beam_tfrec.example import Features
-from beam_tfrec.findings import Fault
+from beam_tfrec.findings import Rejection
 from beam_tfrec.forks import can_fork, map_in_forks, usable_cores
-from beam_tfrec.frame import FRAMING_BYTES
-from beam_tfrec.reading import framing, values
+from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import NUMBERED, Catalog, Shard, altered_shards, record_files
 from beam_tfrec.reading.records import read_index, read_shard
 from beam_tfrec.reading.scene import Scene, read_scene
@@ -62,8 +62,8 @@ def _image_faults(scene: Scene, *, ours: bool) -> Iterator[str]:
             images.prove(mask, drawn, [])
             if (drawn.width, drawn.height) != (width, height):
                 yield f"a mask is {drawn.width}x{drawn.height}, and the image {width}x{height}"
-    except Fault as fault:
-        yield fault.detail[0].lower() + fault.detail[1:]
+    except Rejection as rejection:
+        yield rejection.detail[0].lower() + rejection.detail[1:]
         return
     if scene.size and scene.size != (width, height):
         yield f"the image is {width}x{height}, and the record says {scene.size[0]}x{scene.size[1]}"
@@ -109,7 +109,7 @@ def _verify_shard(shard: Shard, catalog: Catalog) -> Verdict:
         for number, record in enumerate(read_shard(shard)):
             sizes.append(len(record) + FRAMING_BYTES)
             for fault in _record_faults(record, catalog, classes, verdict.checked):
-                verdict.report(str(framing.record_error(shard.path, number, fault)))
+                verdict.report(str(tfrecord.record_error(shard.path, number, fault)))
         file = storage.stat(shard.path) if catalog.task else None
         if file and storage.checksum(file) != shard.crc32c:
             verdict.report(f"{shard.path} is not the file that the manifest describes.")

@@ -12,7 +12,6 @@ from beam_tfrec.errors import UsageError
 from beam_tfrec.options import Options
 from beam_tfrec.running.quiet import log_level
 
-PATH_OPTIONS = ("input", "annotations", "images", "classes", "output")
 _JOB_LOG = logging.getLogger("apache_beam.runners.dataflow.dataflow_runner")
 
 
@@ -22,8 +21,8 @@ def is_named(runner: str | None) -> bool:
 
 def check(options: Options, flags: PipelineOptions) -> None:
     """Refuse now what would otherwise fail minutes later, on workers that are paid for."""
-    for name in PATH_OPTIONS:
-        if (path := getattr(options, name)) and not storage.is_remote(path):
+    for name, path in options.paths():
+        if not storage.is_remote(path):
             raise UsageError(
                 f"--{name}={path} is on this machine, which Dataflow's workers cannot reach. "
                 "Give a gs:// path."

@@ -12,15 +12,16 @@ from typing import NamedTuple
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrec import folder, storage
+from beam_tfrec.engine import commit
+from beam_tfrec.engine.plan import Plan
+from beam_tfrec.engine.publish import write_last_run
+from beam_tfrec.engine.summary import summarise
 from beam_tfrec.errors import DatasetError, OutputError, StorageError, UsageError
 from beam_tfrec.folder import Manifest
 from beam_tfrec.options import Options, declared, parse_options
-from beam_tfrec.output import commit
-from beam_tfrec.output.plan import Plan
-from beam_tfrec.output.publish import write_last_run
-from beam_tfrec.output.summary import summarise
-from beam_tfrec.output.tally import Tally
+from beam_tfrec.report.tally import Tally
 from beam_tfrec.running import runners
+from beam_tfrec.transforms.convert import Convert
 
 _LOG = logging.getLogger("beam_tfrec")
 
@@ -81,7 +82,7 @@ def launch(options: Options, flags: PipelineOptions, watch: runners.Watcher) -> 
     output, journal_path = options.folder, f"{options.folder}/{folder.JOURNAL}"
     before, journal = folder.read_manifest(output), storage.read_if_present(journal_path)
     try:
-        if not runners.run(options, flags, watch):
+        if not runners.run(options, flags, watch, Convert):
             return Outcome(None)
     except (DatasetError, StorageError) as error:
         if isinstance(error, StorageError) and folder.read_manifest(output) not in (before, None):

@@ -15,8 +15,8 @@ from beam_tfrec.errors import Error, UsageError
 from beam_tfrec.options import Options
 from beam_tfrec.running import dataflow
 from beam_tfrec.running.wheel import build_wheel
-from beam_tfrec.transforms.convert import Convert
-from beam_tfrec.transforms.site import Site
+from beam_tfrec.transforms.convert import Convert, Graph
+from beam_tfrec.transforms.workers import Workers
 
 _IMAGE_FLAGS = ("sdk_container_image", "environment_config", "environment_options")
 # As Beam reports a job that failed or was cancelled: on a portable runner, and on Dataflow.
@@ -53,7 +53,7 @@ def _refuse_unknown_flags(runner: Any, flags: PipelineOptions) -> None:
     runner.create_job_service = connect_and_check
 
 
-def submit(options: Options, flags: PipelineOptions) -> PipelineResult:
+def submit(options: Options, flags: PipelineOptions, graph: Graph = Convert) -> PipelineResult:
     """Start the job, or write its template."""
     if dataflow.is_named(flags.view_as(StandardOptions).runner):
         dataflow.check(options, flags)
@@ -64,7 +64,7 @@ def submit(options: Options, flags: PipelineOptions) -> PipelineResult:
     except (ValueError, ImportError) as error:
         raise UsageError(str(error)) from None
     _refuse_unknown_flags(pipeline.runner, flags)
-    pipeline | Convert(options, Site())
+    pipeline | graph(options, Workers())
     with tempfile.TemporaryDirectory() as scratch:
         if _starts_from_bare_image(pipeline.options):
             setup = pipeline.options.view_as(SetupOptions)
@@ -82,9 +82,9 @@ def _cause(failure: Exception) -> str:
     return " ".join(lines[-1:] if stacked else lines) or type(failure).__name__
 
 
-def run(options: Options, flags: PipelineOptions) -> bool:
+def run(options: Options, flags: PipelineOptions, graph: Graph = Convert) -> bool:
     """Run the job to its end, or return False if the flags say not to wait for one."""
-    result = submit(options, flags)
+    result = submit(options, flags, graph)
     settings = flags.get_all_options()
     if dataflow.is_named(settings["runner"]):
         if settings["template_location"] or settings["dry_run"]:

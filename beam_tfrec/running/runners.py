@@ -19,8 +19,8 @@ from beam_tfrec.options import Options, declared
 from beam_tfrec.running import dataflow, remote
 from beam_tfrec.running.forking import ForkingRunner
 from beam_tfrec.running.quiet import quiet_beam
-from beam_tfrec.transforms.convert import Convert
-from beam_tfrec.transforms.site import Machine
+from beam_tfrec.transforms.convert import Graph
+from beam_tfrec.transforms.workers import Machine
 
 # Shows a run's progress while it lasts.
 Watcher = Callable[[Machine], AbstractContextManager[object]]
@@ -52,7 +52,7 @@ def _not_for_job_server(unknown: list[str]) -> list[str]:
     ]
 
 
-def beam_options(flags: Sequence[str], format: str) -> PipelineOptions:
+def beam_options(flags: Sequence[str], format: str | None) -> PipelineOptions:
     """Beam's options. Beam itself passes over a flag that it does not know."""
     if flags:
         # Beam's --dry_run wants a value, though it reads like a switch.
@@ -71,7 +71,7 @@ def beam_options(flags: Sequence[str], format: str) -> PipelineOptions:
             flag = unknown[0].partition("=")[0]
             names = [f"--{x}" for x in (*(field.name for field in declared(format)), *vars(known))]
             hint = "".join(f" Did you mean {x}?" for x in get_close_matches(flag, names, 1, 0.75))
-            raise UsageError(f"{flag} is not a flag of {format} or of Beam.{hint}")
+            raise UsageError(f"{flag} is not a flag of {format or 'ours'} or of Beam.{hint}")
         if known.dry_run and not dataflow.is_named(known.runner):
             raise UsageError("--dry_run is for Dataflow. To write no shard, use --check_only.")
     return PipelineOptions(["--direct_num_workers=0", *flags])  # every core, unless told
@@ -81,7 +81,7 @@ def is_local(runner: str | None) -> bool:
     return (runner or "direct").lower().removesuffix("runner") in ("direct", "fnapi")
 
 
-def _run_here(options: Options, flags: PipelineOptions, watch: Watcher) -> None:
+def _run_here(options: Options, flags: PipelineOptions, watch: Watcher, graph: Graph) -> None:
     """Beam's DirectRunner would try to download Prism, so its in-process runner stands in."""
     direct = flags.view_as(DirectOptions)
     workers = max(0, direct.direct_num_workers) or usable_cores()
@@ -90,7 +90,7 @@ def _run_here(options: Options, flags: PipelineOptions, watch: Watcher) -> None:
     direct.direct_num_workers = 1 if forks else workers
     with Machine(workers) as machine, watch(machine):
         pipeline = beam.Pipeline(ForkingRunner(workers) if forks else FnApiRunner(), flags)
-        pipeline | Convert(options, machine)
+        pipeline | graph(options, machine)
         pipeline.run()
 
 
@@ -106,14 +106,14 @@ def _own_error(failure: Exception) -> Error | None:
     return kind(text.rpartition(f"{name}: ")[2])
 
 
-def run(options: Options, flags: PipelineOptions, watch: Watcher) -> bool:
+def run(options: Options, flags: PipelineOptions, watch: Watcher, graph: Graph) -> bool:
     """Run the conversion. Returns False if a job was only launched, or a template made."""
     local = is_local(flags.view_as(StandardOptions).runner)
     try:
         with quiet_beam():
             if not local:
-                return remote.run(options, flags)
-            _run_here(options, flags, watch)
+                return remote.run(options, flags, graph)
+            _run_here(options, flags, watch, graph)
     except Exception as failure:
         if error := _own_error(failure):
             raise error from None

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_tfrec.findings import finding
-from beam_tfrec.model import Issue, Rows
+from beam_tfrec.model import Finding, Rows
 from beam_tfrec.options import Options
 from beam_tfrec.tables import cells, columns, numbers, tensors, wire
 from beam_tfrec.tables.chunk import unpack
@@ -33,7 +33,7 @@ def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
 
 def encode_rows(
     rows: Rows, features: Mapping[str, Feature], options: Options
-) -> tuple[pa.Array, list[Issue]]:
+) -> tuple[pa.Array, list[Finding]]:
     """Each row's record, or null if it is rejected; and a finding for each null, in order."""
     chunk, renames = unpack(rows.data), options.rename_keys or {}
     records = pa.array([], pa.large_binary())

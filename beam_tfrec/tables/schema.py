@@ -9,7 +9,7 @@ import numpy as np
 
 from beam_tfrec.errors import DatasetError, UsageError
 from beam_tfrec.findings import finding
-from beam_tfrec.model import Issue
+from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
 from beam_tfrec.tables.cells import GROUPS
 from beam_tfrec.tables.kinds import TABLE, Seen
@@ -135,7 +135,7 @@ def _settle_marks(columns: dict[str, Kinds]) -> None:
                 kinds.setdefault("float", kinds.pop(doubt))
 
 
-def _absences(names: Iterable[str], headings: list[Seen]) -> Iterator[Issue]:
+def _absences(names: Iterable[str], headings: list[Seen]) -> Iterator[Finding]:
     by_file: dict[str, set[str]] = defaultdict(set)
     for heading in headings:
         by_file[heading.source].update(heading.names)
@@ -159,9 +159,9 @@ def _by_column(evidence: Iterable[tuple[str, str]]) -> dict[str, Kinds]:
 
 
 def feature_types(
-    evidence: Iterable[tuple[str, str]], options: Options, issues: list[Issue]
+    evidence: Iterable[tuple[str, str]], options: Options, findings: list[Finding]
 ) -> dict[str, Feature]:
-    """The manifest's features. What is to be said of a column, once, is added to `issues`."""
+    """The manifest's features. What is to be said of a column, once, is added to `findings`."""
     columns, asked = _by_column(evidence), options.schema or {}
     headings = columns.pop(TABLE, {}).get("columns", [])
     if not columns:
@@ -180,6 +180,6 @@ def feature_types(
         if name not in everywhere:
             kinds["missing"] = []
         features[name], notes = _feature(kinds, asked.get(name))
-        issues += (finding(x, source, f"The column '{printable(name)}' {y}") for x, y in notes)
-    issues += _absences(sorted(columns.keys() - everywhere), headings)
+        findings += (finding(x, source, f"The column '{printable(name)}' {y}") for x, y in notes)
+    findings += _absences(sorted(columns.keys() - everywhere), headings)
     return features

@@ -8,30 +8,31 @@ import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 from msgspec.structs import replace
 
-from beam_tfrec import example
-from beam_tfrec.checks.samples import validate
+from beam_tfrec.codecs import example
+from beam_tfrec.engine import shuffle
+from beam_tfrec.engine.census import Census
+from beam_tfrec.engine.placement import place
+from beam_tfrec.engine.plan import Plan, plan_records
 from beam_tfrec.errors import DatasetError, UsageError
+from beam_tfrec.features import records
+from beam_tfrec.features.validation import validate
 from beam_tfrec.formats.shared.base import Format
-from beam_tfrec.model import Issue, Sample
+from beam_tfrec.model import Finding, Sample
 from beam_tfrec.options import Options, parse_options
-from beam_tfrec.output import records, shuffle
-from beam_tfrec.output.census import Census
-from beam_tfrec.output.placement import place
-from beam_tfrec.output.plan import Plan, plan_records
 from beam_tfrec.transforms.read import ITEMS, Read
-from beam_tfrec.transforms.site import Site
 from beam_tfrec.transforms.step import step
+from beam_tfrec.transforms.workers import Workers
 
 
 class Dataset(NamedTuple):
     samples: beam.PCollection[Sample]  # each in one split, which is `sample.splits[0]`
-    issues: beam.PCollection[Issue]
+    issues: beam.PCollection[Finding]
     classes: beam.PCollection[dict[str, int]]  # one element: the id of each class
 
 
 class Validated(NamedTuple):
     samples: beam.PCollection[Sample]
-    issues: beam.PCollection[Issue]
+    issues: beam.PCollection[Finding]
 
 
 def _plan(layout: Format, censuses: Iterable[Census]) -> Iterator[Any]:
@@ -40,18 +41,18 @@ def _plan(layout: Format, censuses: Iterable[Census]) -> Iterator[Any]:
         raise DatasetError(plan.failure)
     yield plan
     yield TaggedOutput("classes", plan.ids)
-    yield from (TaggedOutput("issues", issue) for issue in plan.issues)
+    yield from (TaggedOutput("issues", found) for found in plan.findings)
 
 
 def _place(batch: bytes, plan: Plan, options: Options) -> Iterator[Any]:
-    items = Site().unpack(batch, ITEMS)
-    issues = [item for item in items if isinstance(item, Issue)]
+    items = Workers().unpack(batch, ITEMS)
+    issues = [item for item in items if isinstance(item, Finding)]
     for sample, split in place((x for x in items if isinstance(x, Sample)), plan, options):
         if sample.fate:
             issues += sample.reasons
         else:
             yield replace(sample, splits=(split,))
-    yield from (TaggedOutput("issues", issue) for issue in issues)
+    yield from (TaggedOutput("issues", found) for found in issues)
 
 
 class ReadSamples(beam.PTransform):
@@ -64,7 +65,7 @@ class ReadSamples(beam.PTransform):
             raise UsageError("A table has no samples to transform: use beam_tfrec.convert.")
 
     def expand(self, begin: Any) -> Dataset:
-        found = begin | Read(self._options, Site())
+        found = begin | Read(self._options, Workers())
         planned = found.layout | "Plan" >> step(
             _plan, AsIter(found.censuses), main=Any, classes=Any, issues=Any
         )
@@ -104,7 +105,7 @@ def _validate(sample: Sample, options: Options) -> Iterator[Any]:
     checked = validate(sample, options)
     if not checked.fate:
         yield checked
-    yield from (TaggedOutput("issues", issue) for issue in checked.reasons)
+    yield from (TaggedOutput("issues", found) for found in checked.reasons)
 
 
 class ValidateSamples(beam.PTransform):

@@ -11,14 +11,14 @@ import msgspec
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 
 from beam_tfrec import storage
+from beam_tfrec.engine.census import Census
 from beam_tfrec.formats import format_class
 from beam_tfrec.formats.shared.base import Format
 from beam_tfrec.model import Draft, Item, Rows, Sample, Work
 from beam_tfrec.options import Options
-from beam_tfrec.output.census import Census
 from beam_tfrec.threads import map_ahead
-from beam_tfrec.transforms.site import READING, Site
 from beam_tfrec.transforms.step import step
+from beam_tfrec.transforms.workers import READING, Workers
 
 ITEMS = msgspec.msgpack.Decoder(list[Item])
 Keyed = tuple[int, bytes]
@@ -50,20 +50,20 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def _keyed(
-    items: Iterable[Item], key: Callable[[Item], str] | None, origin: int, site: Site
+    items: Iterable[Item], key: Callable[[Item], str] | None, origin: int, workers: Workers
 ) -> Iterator[Keyed]:
     """Parcels for a round: by its key's bucket, or else each batch to a worker of its own."""
     for number, batch in enumerate(_batches(items)):
         if key is None:
-            yield hash((origin, number)), site.pack(batch)
+            yield hash((origin, number)), workers.pack(batch)
             continue
         buckets = defaultdict(list)
         for item in batch:
-            buckets[zlib.crc32(key(item).encode()) % site.buckets].append(item)
-        yield from ((bucket, site.pack(members)) for bucket, members in buckets.items())
+            buckets[zlib.crc32(key(item).encode()) % workers.buckets].append(item)
+        yield from ((bucket, workers.pack(members)) for bucket, members in buckets.items())
 
 
-def _survey(_: object, options: Options, site: Site) -> Iterator[Any]:
+def _survey(_: object, options: Options, workers: Workers) -> Iterator[Any]:
     layout = format_class(options.format)(options)
     tasks: list[Keyed] = []
     count = 0
@@ -79,46 +79,46 @@ def _survey(_: object, options: Options, site: Site) -> Iterator[Any]:
             task.append(item)
             size, count = size + item.file.size, count + 1
             if len(task) >= _FILES_A_TASK or size >= _BYTES_A_TASK:
-                tasks.append((count, site.pack(task)))
+                tasks.append((count, workers.pack(task)))
                 task, size = [], 0
         if task:
-            tasks.append((count, site.pack(task)))
+            tasks.append((count, workers.pack(task)))
 
-    for parcel in _keyed(without_work(), layout.rounds[0].key, 0, site):
+    for parcel in _keyed(without_work(), layout.rounds[0].key, 0, workers):
         yield parcel
         yield from (TaggedOutput("work", task) for task in tasks)
         tasks.clear()
     yield from (TaggedOutput("work", task) for task in tasks)
-    site.begin(READING, count)
+    workers.begin(READING, count)
     yield TaggedOutput("layout", layout)
 
 
-def _opened(parcels: Iterable[bytes], site: Site) -> list[Any]:
-    return [item for parcel in parcels for item in site.unpack(parcel, ITEMS)]
+def _opened(parcels: Iterable[bytes], workers: Workers) -> list[Any]:
+    return [item for parcel in parcels for item in workers.unpack(parcel, ITEMS)]
 
 
-def _parse(task: tuple[int, Iterable[bytes]], layout: Format, site: Site) -> Iterator[Keyed]:
-    files = [work.file for work in _opened(task[1], site)]
+def _parse(task: tuple[int, Iterable[bytes]], layout: Format, workers: Workers) -> Iterator[Keyed]:
+    files = [work.file for work in _opened(task[1], workers)]
     for file in files:
         storage.expect(file)
     threads = min(len(files), storage.backend(files[0].path).in_flight)
     parse = layout.parse if threads == 1 else lambda file: list(layout.parse(file))
     items = chain.from_iterable(map_ahead(parse, files, threads))
-    yield from _keyed(items, layout.rounds[0].key, task[0], site)
-    site.advance(len(files))
+    yield from _keyed(items, layout.rounds[0].key, task[0], workers)
+    workers.advance(len(files))
 
 
 def _round(
-    group: tuple[int, Iterable[bytes]], number: int, layout: Format, site: Site
+    group: tuple[int, Iterable[bytes]], number: int, layout: Format, workers: Workers
 ) -> Iterator[Any]:
-    items = layout.rounds[number].step(_opened(group[1], site), layout)
+    items = layout.rounds[number].step(_opened(group[1], workers), layout)
     if number + 1 < len(layout.rounds):
-        yield from _keyed(items, layout.rounds[number + 1].key, group[0], site)
+        yield from _keyed(items, layout.rounds[number + 1].key, group[0], workers)
         return
     census = Census()
     for batch in _batches(items):
         census.add(batch, layout.options)
-        yield site.pack(batch)
+        yield workers.pack(batch)
     yield TaggedOutput("census", census)
 
 
@@ -131,26 +131,26 @@ class Found(NamedTuple):
 class Read(beam.PTransform):
     """Lists, parses and pairs on the workers, so the graph is as small for any dataset."""
 
-    def __init__(self, options: Options, site: Site) -> None:
+    def __init__(self, options: Options, workers: Workers) -> None:
         super().__init__()
-        self._options, self._site = options, site
+        self._options, self._site = options, workers
 
     def expand(self, begin: Any) -> Found:
-        site = self._site
+        workers = self._site
         survey = (
             begin
             | beam.Impulse()
-            | "List" >> step(_survey, self._options, site, main=Keyed, work=Keyed, layout=Any)
+            | "List" >> step(_survey, self._options, workers, main=Keyed, work=Keyed, layout=Any)
         )
         layout = AsSingleton(survey.layout)
         tasks = survey.work | "Spread" >> beam.GroupByKey()
-        parsed = tasks | "Parse" >> step(_parse, layout, site, heavy=True, main=Keyed)
+        parsed = tasks | "Parse" >> step(_parse, layout, workers, heavy=True, main=Keyed)
         parcels = (survey.main, parsed.main) | beam.Flatten()
         *earlier, last = range(len(format_class(self._options.format).rounds))
         for number in earlier:
             groups = parcels | f"Group{number}" >> beam.GroupByKey()
-            paired = groups | f"Pair{number}" >> step(_round, number, layout, site, main=Keyed)
+            paired = groups | f"Pair{number}" >> step(_round, number, layout, workers, main=Keyed)
             parcels = paired.main
         groups = parcels | "Group" >> beam.GroupByKey()
-        counted = groups | "Count" >> step(_round, last, layout, site, main=bytes, census=Any)
+        counted = groups | "Count" >> step(_round, last, layout, workers, main=bytes, census=Any)
         return Found(counted.main, survey.layout, counted.census)

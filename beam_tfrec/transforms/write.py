@@ -12,19 +12,19 @@ from apache_beam.metrics import Metrics
 from apache_beam.pvalue import AsSingleton, TaggedOutput
 from zlib_ng import zlib_ng
 
-from beam_tfrec.model import Issue
+from beam_tfrec.engine import finding_list
+from beam_tfrec.engine.parts import write_part
+from beam_tfrec.engine.plan import Plan
+from beam_tfrec.engine.receipt import WrittenImage
+from beam_tfrec.engine.shards import Shard, WrittenPart, assemble
+from beam_tfrec.engine.shuffle import Part
+from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
-from beam_tfrec.output import issue_list
-from beam_tfrec.output.parts import write_part
-from beam_tfrec.output.plan import Plan
-from beam_tfrec.output.receipt import Sighting
-from beam_tfrec.output.shards import Shard, WrittenPart, assemble
-from beam_tfrec.output.shuffle import Part
-from beam_tfrec.output.tally import Tally
+from beam_tfrec.report.tally import Tally
 from beam_tfrec.storage.streams import Checksummed
 from beam_tfrec.transforms.read import Keyed
-from beam_tfrec.transforms.site import Site
 from beam_tfrec.transforms.step import step
+from beam_tfrec.transforms.workers import Workers
 
 _PAYLOADS = msgspec.msgpack.Decoder(list[bytes])
 _PARTS = msgspec.msgpack.Decoder(list[WrittenPart])
@@ -37,11 +37,11 @@ def count(name: str, amount: int) -> None:
     Metrics.counter("beam_tfrec", name).inc(amount)
 
 
-def by_share(entries: Iterable[Issue | Sighting], site: Site) -> Iterator[TaggedOutput]:
+def by_share(entries: Iterable[Finding | WrittenImage], workers: Workers) -> Iterator[TaggedOutput]:
     shares = defaultdict(list)
     for entry in entries:
-        shares[issue_list.share_of(entry, site.shares)].append(entry)
-    return (TaggedOutput("findings", (key, site.pack(found))) for key, found in shares.items())
+        shares[finding_list.share_of(entry, workers.shares)].append(entry)
+    return (TaggedOutput("findings", (key, workers.pack(found))) for key, found in shares.items())
 
 
 class _Gzipped:
@@ -69,33 +69,35 @@ def _frame(sink: Any, options: Options, records: Iterable[bytes], file: Checksum
 
 
 def _write(
-    group: tuple[Part, Iterable[bytes]], sink: Any, plan: Plan, options: Options, site: Site
+    group: tuple[Part, Iterable[bytes]], sink: Any, plan: Plan, options: Options, workers: Workers
 ) -> Iterator[Any]:
     (split, number), parcels = group
-    payloads = [payload for parcel in parcels for payload in site.unpack(parcel, _PAYLOADS)]
+    payloads = [payload for parcel in parcels for payload in workers.unpack(parcel, _PAYLOADS)]
     receipt, piece = write_part(
         (split, number),
         payloads,
         plan,
         options,
         frame=functools.partial(_frame, sink, options),
-        spare_cores=site.spare_cores,
-        advance=site.advance,
+        spare_cores=workers.spare_cores,
+        advance=workers.advance,
     )
-    site.finish_part()
+    workers.finish_part()
     count("samples_written", len(receipt.lengths))
     count("bytes_written", receipt.size)
     yield TaggedOutput("tallies", receipt.tally)
-    yield from by_share([*receipt.issues, *receipt.sightings], site)
+    yield from by_share([*receipt.findings, *receipt.written_images], workers)
     if piece and receipt.lengths:
         shards, parts = plan.sharding[split]
         written = WrittenPart(number, receipt.fingerprint, piece, receipt.crc32c, receipt.lengths)
-        yield (split, number * shards // parts), site.pack([written])
+        yield (split, number * shards // parts), workers.pack([written])
 
 
-def _assemble(group: tuple[Part, Iterable[bytes]], options: Options, site: Site) -> Iterator[Shard]:
+def _assemble(
+    group: tuple[Part, Iterable[bytes]], options: Options, workers: Workers
+) -> Iterator[Shard]:
     (split, number), parcels = group
-    yield assemble(split, number, (x for p in parcels for x in site.unpack(p, _PARTS)), options)
+    yield assemble(split, number, (x for p in parcels for x in workers.unpack(p, _PARTS)), options)
 
 
 class Written(NamedTuple):
@@ -111,18 +113,18 @@ class WriteShards(WriteToTFRecord):
     and pads with empty ones. Here references are grouped, and each part builds its own records.
     """
 
-    def __init__(self, plan: AsSingleton, options: Options, site: Site) -> None:
+    def __init__(self, plan: AsSingleton, options: Options, workers: Workers) -> None:
         super().__init__(options.folder)
-        self._arguments = plan, options, site
+        self._arguments = plan, options, workers
 
     def expand(self, parcels: beam.PCollection[KeyedByPart]) -> Written:
-        plan, options, site = self._arguments
+        plan, options, workers = self._arguments
         write = step(
             _write,
             self._sink,
             plan,
             options,
-            site,
+            workers,
             heavy=True,
             main=KeyedByPart,
             findings=Keyed,
@@ -130,5 +132,5 @@ class WriteShards(WriteToTFRecord):
         )
         parts = parcels | "Shuffle" >> beam.GroupByKey() | "Write" >> write
         groups = parts.main | "GroupParts" >> beam.GroupByKey()
-        shards = groups | "Assemble" >> step(_assemble, options, site, heavy=True, main=Any)
+        shards = groups | "Assemble" >> step(_assemble, options, workers, heavy=True, main=Any)
         return Written(shards.main, parts.findings, parts.tallies)

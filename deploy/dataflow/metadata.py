@@ -4,8 +4,7 @@ import json
 from dataclasses import Field
 from typing import Any
 
-from beam_tfrec.options import TASKS, boolean, declared
-from beam_tfrec.running.dataflow import PATH_OPTIONS
+from beam_tfrec.options import PATH_OPTIONS, TASKS, boolean, declared
 
 
 def _parameter(name: str, help: str, pattern: str = "", optional: bool = True) -> dict[str, Any]:

@@ -12,9 +12,9 @@ import pytest
 from google.auth.credentials import Credentials
 
 from beam_tfrec import folder, storage
+from beam_tfrec.engine.existing import Piece
+from beam_tfrec.engine.shards import copy_pieces
 from beam_tfrec.errors import StorageError
-from beam_tfrec.output.existing import Piece
-from beam_tfrec.output.shards import copy_pieces
 from beam_tfrec.storage import gcs, gcs_transfers, google_client
 from beam_tfrec.storage.backend import NotFoundError
 from tests.emulator import HOST_VARIABLE, blob, blobs, free_port, objects, proxied, upload

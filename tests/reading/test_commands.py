@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from beam_tfrec import DatasetError, Records, example
+from beam_tfrec import DatasetError, Records
 from beam_tfrec.cli.main import main
-from beam_tfrec.reading.framing import read_file
+from beam_tfrec.codecs import example
+from beam_tfrec.codecs.tfrecord import read_file
 from tests.helpers import command, picture, run
 from tests.reading.test_load import RENAMES
 from tests.reading.test_records import write_records

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_tfrec import DatasetError, Records, limits
-from beam_tfrec.reading import framing
+from beam_tfrec.codecs import tfrecord
 from tests.helpers import read_records
 
 
@@ -114,13 +114,13 @@ def test_a_damaged_manifest(own_pets, change):
 def test_a_plain_file_that_starts_like_gzip(tmp_path):
     path = write_records(tmp_path / "a", [bytes(0x8B1F)])
     assert path.read_bytes().startswith(b"\x1f\x8b")
-    assert list(framing.read_file(str(path))) == [bytes(0x8B1F)]
+    assert list(tfrecord.read_file(str(path))) == [bytes(0x8B1F)]
 
 
 def test_gzip_members_are_read_one_after_another(tmp_path):
     members = [write_records(tmp_path / "a", [x], "GZIP").read_bytes() for x in (b"1", b"2")]
     (tmp_path / "a").write_bytes(b"".join(members))
-    assert list(framing.read_file(str(tmp_path / "a"))) == [b"1", b"2"]
+    assert list(tfrecord.read_file(str(tmp_path / "a"))) == [b"1", b"2"]
 
 
 @pytest.mark.parametrize("length", [limits.RECORD_BYTES + 1, 2**64 - 1])
@@ -132,7 +132,7 @@ def test_a_length_past_the_limit_is_refused_unread(tmp_path, length, pack):
     (tmp_path / "a").write_bytes(pack(stated + checksum + bytes(100)))
     started = time.process_time()
     with pytest.raises(DatasetError, match=f"record 0: .* the limit is {limits.RECORD_BYTES:,}"):
-        list(framing.read_file(str(tmp_path / "a")))
+        list(tfrecord.read_file(str(tmp_path / "a")))
     assert time.process_time() - started < 1
 
 
@@ -144,7 +144,7 @@ def test_a_length_past_the_limit_is_refused_unread(tmp_path, length, pack):
 )
 def test_fuzz_damage_never_yields_a_wrong_record(tmp_path, records, compression, damage):
     path = write_records(tmp_path / "fuzz", records, compression)
-    assert list(framing.read_file(str(path))) == records
+    assert list(tfrecord.read_file(str(path))) == records
     whole = path.read_bytes()
     start = damage.draw(st.integers(0, len(whole)))
     end = damage.draw(st.sampled_from([start, start + 1, start + 9, len(whole)]))
@@ -152,7 +152,7 @@ def test_fuzz_damage_never_yields_a_wrong_record(tmp_path, records, compression,
     path.write_bytes(damaged)
     found = []
     try:
-        for record in framing.read_file(str(path)):
+        for record in tfrecord.read_file(str(path)):
             found.append(record)
     except DatasetError as error:
         assert f"{path}, record {len(found)}: " in str(error)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pytest
 
-from beam_tfrec.example import Example
-from beam_tfrec.formats.parsers import table_csv
-from beam_tfrec.formats.parsers.table_text import Block
-from beam_tfrec.formats.table import Table
-from beam_tfrec.model import Issue, Rows, Work
+from beam_tfrec.codecs.example import Example
+from beam_tfrec.formats.table import table_csv
+from beam_tfrec.formats.table.format import Table
+from beam_tfrec.formats.table.table_text import Block
+from beam_tfrec.model import Finding, Rows, Work
 from beam_tfrec.options import parse_options
 from beam_tfrec.tables import chunk
 from beam_tfrec.tables.encode import encode_rows
@@ -42,7 +42,7 @@ def read_path(path, **options):
     table = Table(parse_options("table", {"input": path, **options}))
     items = [y for x in table.survey() for y in (table.parse(x.file) if type(x) is Work else [x])]
     items = list(table.rounds[0].step(items, table))
-    runs, issues = ([x for x in items if type(x) is kind] for kind in (Rows, Issue))
+    runs, issues = ([x for x in items if type(x) is kind] for kind in (Rows, Finding))
     features = feature_types({x for rows in runs for x in rows.kinds}, table.options, issues)
     records = []
     for rows in runs:

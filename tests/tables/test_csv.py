@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.formats.parsers import table_csv, table_text
-from beam_tfrec.formats.parsers.table_header import Dialect, Header
+from beam_tfrec.formats.table import table_csv, table_text
+from beam_tfrec.formats.table.table_header import Dialect, Header
 from tests.tables.conftest import read
 
 CLEAN = "id,city,price\n1,Zürich,1.5\n2,Oslo,\n3,Lima,-2.25\n"

@@ -106,7 +106,7 @@ def pair(items: list[Item], layout: ImageFiles) -> Iterator[Item]:
 
 
 def _has(sample: Sample, code: str) -> bool:
-    return any(issue.code == code for issue in sample.issues)
+    return any(found.code == code for found in sample.findings)
 
 
 def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
@@ -123,7 +123,7 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
             continue
         if _has(sample, "image_borrowed") and not _has(rival, "image_borrowed"):
             detail = f"Its own image is missing, and {rival.filename} belongs to {other}"
-            return flag(replace(sample, issues=()), "image_missing", detail)
+            return flag(replace(sample, findings=()), "image_missing", detail)
         equal_claims = _has(sample, "image_borrowed") == _has(rival, "image_borrowed")
         by_size = _has(sample, "image_by_size") or _has(rival, "image_by_size")
         if together and equal_claims and sample.label is None and not by_size:

@@ -8,7 +8,7 @@ from typing import Any
 
 from beam_tfrec import limits, storage
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.findings import Fault
+from beam_tfrec.findings import Rejection
 from beam_tfrec.model import File
 
 # A thousand and more, or one and a bit?
@@ -19,8 +19,8 @@ _FLAGS = {
 }
 
 
-def malformed(detail: str) -> Fault:
-    return Fault("annotation_malformed", detail)
+def malformed(detail: str) -> Rejection:
+    return Rejection("annotation_malformed", detail)
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -35,7 +35,7 @@ def read_label_file(file: File) -> bytes:
     """The bytes of a file that annotates one image."""
     if file.size > limits.LABEL_FILE_BYTES:
         detail = f"The file has {file.size:,} bytes; the limit is {limits.LABEL_FILE_BYTES:,}"
-        raise Fault("annotation_too_large", detail)
+        raise Rejection("annotation_too_large", detail)
     return storage.read(file)
 
 
@@ -53,8 +53,8 @@ def read_text(file: File) -> str:
     """The text of a file that the dataset cannot do without."""
     try:
         return decode(read_index_file(file))
-    except Fault as fault:
-        raise DatasetError(f"{file.name}: {fault.detail}.") from None
+    except Rejection as rejection:
+        raise DatasetError(f"{file.name}: {rejection.detail}.") from None
 
 
 def lines(text: str) -> list[str]:
@@ -95,7 +95,7 @@ def positive(value: object) -> float:
     """A size or an area, for which the image can stand in; 0 if it is none."""
     try:
         return max(0, *numbers((value,), ("",)))
-    except Fault:
+    except Rejection:
         return 0
 
 

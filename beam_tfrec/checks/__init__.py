@@ -1,1 +1,0 @@
-"""Annotation rules, image inspection and repair, as plain functions."""

@@ -1,0 +1,1 @@
+"""Bytes and what they hold: JPEG, PNG, pixels, Examples and TFRecord's framing."""

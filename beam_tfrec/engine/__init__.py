@@ -1,0 +1,1 @@
+"""From samples to a published dataset, as plain functions."""

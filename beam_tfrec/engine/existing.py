@@ -1,0 +1,85 @@
+"""What the output folder holds already: what may be kept, and what forbids the run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from beam_tfrec import folder, storage
+from beam_tfrec.engine import commit
+from beam_tfrec.errors import OutputError
+from beam_tfrec.folder import Manifest
+from beam_tfrec.model import File
+from beam_tfrec.options import Options
+
+
+class Piece(NamedTuple):
+    """A range of a file."""
+
+    path: str
+    start: int
+    length: int
+
+
+@dataclass
+class Existing:
+    journal: bytes | None = None
+    owned: set[str] = field(default_factory=set)
+    up_to_date: bool = False
+    parts: dict[str, Piece] = field(default_factory=dict)  # in intact shards, by fingerprint
+
+
+def is_intact(file: File | None, size: int, crc32c: int) -> bool:
+    return file is not None and file.size == size and storage.checksum(file) == crc32c
+
+
+def _refuse_foreign(output: str, names: Iterable[str], splits: Iterable[str]) -> None:
+    prefixes = tuple(f"{split}-" for split in splits)
+    foreign = sorted(
+        name
+        for name in names
+        if name in folder.TOP_FILES
+        or name.removeprefix(f"{folder.INDEX}/").startswith(prefixes)
+        or ("/" not in name and folder.RECORD_FILE.fullmatch(name))
+    )
+    if foreign:
+        raise OutputError(
+            f"{output} holds {', '.join(foreign[:3])}, which beam-tfrec did not write and will "
+            "not replace. Choose another --output, or move such files away."
+        )
+
+
+def _difference(manifest: Manifest, settings: dict[str, Any]) -> str:
+    changed = [name for name in settings if manifest["settings"].get(name) != settings[name]]
+    if changed:
+        return f"--{changed[0]} differs" if changed[0] != "format" else "the format differs"
+    return "the input, the classes or beam-tfrec's version differs"
+
+
+def inspect_output(options: Options, fingerprint: str, splits: Iterable[str]) -> Existing:
+    output = options.folder
+    journal = commit.finish_interrupted(output)
+    manifest = folder.read_manifest(output)
+    present = commit.list_output(output)
+    owned = folder.files_of(manifest) if manifest else commit.owned_files(output, journal)
+    if storage.read_if_present(f"{output}/{folder.JOURNAL}") != journal:
+        raise OutputError(commit.OVERTAKEN.format(output))
+    _refuse_foreign(output, present.keys() - owned, splits)
+    if manifest is None:
+        return Existing(journal, owned)
+    same = manifest["fingerprint"] == fingerprint
+    if not same and not options.overwrite:
+        raise OutputError(
+            f"{output} holds another dataset: {_difference(manifest, options.settings())}. "
+            "Add --overwrite to replace it, or choose another --output."
+        )
+
+    existing = Existing(journal, owned, same and present.keys() >= folder.files_of(manifest))
+    for shard in folder.shards_of(manifest):
+        if not is_intact(present.get(shard["file"]), shard["bytes"], shard["crc32c"]):
+            existing.up_to_date = False
+            continue
+        start = 0
+        for part, length in shard["parts"].items():
+            existing.parts[part] = Piece(f"{output}/{shard['file']}", start, length)
+            start += length
+    return existing

@@ -1,0 +1,70 @@
+"""Joining a shard's parts, and indexing its records."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_tfrec import folder, storage
+from beam_tfrec.codecs.tfrecord import FRAMING_BYTES
+from beam_tfrec.engine.commit import staging_path
+from beam_tfrec.engine.existing import Piece
+from beam_tfrec.options import Options
+from beam_tfrec.storage.streams import measure
+
+
+class WrittenPart(NamedTuple):
+    number: int
+    fingerprint: str
+    piece: Piece
+    crc32c: int
+    lengths: list[int]
+
+
+class Shard(NamedTuple):
+    split: str
+    number: int  # as planned; empty shards leave gaps
+    path: str  # in staging, or already published
+    index_path: str | None
+    examples: int
+    size: int
+    crc32c: int
+    parts: dict[str, int]  # the size of each, by fingerprint
+
+
+def copy_pieces(pieces: Sequence[Piece], output: str) -> tuple[str, int]:
+    """A staged file of the pieces, and its checksum. Gzipped parts join into one valid file too."""
+    path, sources = staging_path(output), [piece.path for piece in pieces]
+    are_whole = all(source.startswith(f"{output}/{folder.STAGING}/") for source in sources)
+    if are_whole and (crc32c := storage.backend(output).join(sources, path)) is not None:
+        return path, crc32c
+    with storage.create(path) as file:
+        blocks = (block for piece in pieces for block in storage.read_blocks(*piece))
+        return path, measure(blocks, file)[1]
+
+
+def _write_index(parts: list[WrittenPart], output: str) -> str:
+    path, start = staging_path(output), 0
+    with storage.create(path) as file:
+        for part in parts:
+            sizes = np.array(part.lengths) + FRAMING_BYTES
+            pairs = np.column_stack((start + np.cumsum(sizes) - sizes, sizes))
+            file.write(b"%d %d\n" * len(pairs) % tuple(pairs.ravel().tolist()))
+            start += part.piece.length
+    return path
+
+
+def assemble(split: str, number: int, written: Iterable[WrittenPart], options: Options) -> Shard:
+    """The shard of these parts. Nothing is copied if some file holds just them already."""
+    parts = sorted(written)
+    sizes = {part.fingerprint: part.piece.length for part in parts}
+    path, size = parts[0].piece.path, sum(sizes.values())
+    in_one_file = all(part.piece.path == path for part in parts)
+    whole = storage.stat(path) if in_one_file else None
+    if whole and whole.size == size:
+        crc32c = parts[0].crc32c if len(parts) == 1 else storage.checksum(whole)
+    else:
+        path, crc32c = copy_pieces([part.piece for part in parts], options.folder)
+    index = _write_index(parts, options.folder) if options.compression == "none" else None
+    examples = sum(len(part.lengths) for part in parts)
+    return Shard(split, number, path, index, examples, size, crc32c, sizes)

@@ -1,1 +1,0 @@
-"""The files of single formats: XML, label rows, split lists, settings and sheets."""

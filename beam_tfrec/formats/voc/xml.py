@@ -1,0 +1,139 @@
+"""One Pascal VOC annotation file."""
+
+import math
+import threading
+from typing import Any
+
+from lxml import etree
+
+from beam_tfrec.findings import Rejection
+from beam_tfrec.formats.shared import shapes
+from beam_tfrec.formats.shared.text import declared_size, malformed, numbers, truth
+from beam_tfrec.model import Box
+
+Element = Any
+_EDGES = ("xmin", "ymin", "xmax", "ymax")
+_ROTATED = ("cx", "cy", "w", "h", "angle")
+_TAGS_KEPT = 1024
+_OBJECT_TAGS = ("{*}object", "{*}Object", "{*}OBJECT")
+
+
+class _Parser(threading.local):
+    def __init__(self) -> None:
+        self.parser = etree.XMLParser(
+            resolve_entities=False,
+            no_network=True,
+            remove_blank_text=True,
+            remove_comments=True,
+            remove_pis=True,
+            collect_ids=False,
+        )
+
+
+_LOCAL = _Parser()
+
+
+class _PlainTags(dict[str, str]):
+    """A tag without its namespace or capitals. Each is worked out once."""
+
+    def __missing__(self, tag: str) -> str:
+        if len(self) > _TAGS_KEPT:
+            self.clear()
+        self[tag] = plain = tag.rpartition("}")[2].lower()
+        return plain
+
+
+_PLAIN = _PlainTags()
+
+
+def _children(element: Element) -> dict[str, Element]:
+    return {_PLAIN[child.tag]: child for child in element}
+
+
+def _text(children: dict[str, Element], tag: str) -> str:
+    child = children.get(tag)
+    return "" if child is None else (child.text or "").strip()
+
+
+def parse_xml(data: bytes) -> Element:
+    """The root element. libxml2 itself refuses deep nesting and huge text."""
+    try:
+        # Editors leave a blank line before the declaration, which XML forbids.
+        root = etree.fromstring(data.lstrip(), _LOCAL.parser)
+    except etree.XMLSyntaxError as error:
+        if not data.strip():
+            raise malformed("The file is empty") from None
+        raise malformed(f"The XML is malformed: {error.msg}") from None
+    for entity in root.iter(etree.Entity):
+        raise malformed(
+            f"Line {entity.sourceline} uses the entity {entity.text}, which is not read"
+        )
+    if _PLAIN[root.tag] != "annotation":
+        if not {"object", "size", "filename"} & _children(root).keys():
+            raise Rejection(
+                "not_an_annotation", f"Its root is <{_PLAIN[root.tag]}>, not <annotation>"
+            )
+    return root
+
+
+def _numbers(bndbox: Element, tags: tuple[str, ...]) -> list[float]:
+    values = {_PLAIN[child.tag]: child.text for child in bndbox}
+    try:
+        return numbers([*map(values.get, tags)], tags)
+    except Rejection as rejection:
+        raise malformed(f"Line {bndbox.sourceline}: {rejection.detail}") from None
+
+
+def _angle(element: Element) -> float:
+    """An object's rotation, which CVAT writes among its <attributes>."""
+    for attribute in map(_children, _children(element)["attributes"]):
+        if _text(attribute, "name") == "rotation":
+            return shapes.degrees(_text(attribute, "value"))
+    return 0
+
+
+def _unrotated(robndbox: Element) -> tuple[list[float], float]:
+    """The edges of roLabelImg's box before it is turned, and the angle in degrees."""
+    x, y, width, height, radians = _numbers(robndbox, _ROTATED)
+    edges = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    return edges, shapes.degrees(math.degrees(radians))
+
+
+def boxes(root: Element) -> tuple[tuple[Box, ...], list[str]]:
+    """The objects, and a note on each rotated one. A <part> has a box too, but is no object."""
+    found, rotated = [], []
+    for element in root.iter(*_OBJECT_TAGS):
+        fields, bndboxes = {}, []  # some tools put several boxes in one object
+        for child in element:
+            if (tag := _PLAIN[child.tag]) == "bndbox":
+                bndboxes.append(child)
+            else:
+                fields[tag] = child.text
+        if not fields and not bndboxes:
+            continue
+        name = (fields.get("name") or "").strip()
+        if not name or not (bndboxes or "robndbox" in fields):
+            lacking = "<bndbox>" if name else "<name>"
+            raise malformed(f"Line {element.sourceline}: the object has no {lacking}")
+        difficult, truncated = truth(fields.get("difficult")), truth(fields.get("truncated"))
+        view = (fields.get("pose") or "").strip() or "Unspecified"
+        if bndboxes:
+            outlines = [_numbers(bndbox, _EDGES) for bndbox in bndboxes]
+            angle = _angle(element) if "attributes" in fields else 0
+        else:
+            edges, angle = _unrotated(_children(element)["robndbox"])
+            outlines = [edges]
+        if angle:
+            rotated.append(f"Line {element.sourceline}: the box is rotated by {angle:g} degrees")
+        for xmin, ymin, xmax, ymax in outlines:
+            box = Box(name, xmin, ymin, xmax, ymax, difficult, truncated, view)
+            found.append(shapes.around_rotated(box, angle) if angle else box)
+    return tuple(found), rotated
+
+
+def image_facts(root: Element) -> tuple[str, float, float]:
+    """The declared file name, width and height. A size that is no size is 0."""
+    fields = _children(root)
+    size = _children(fields["size"]) if "size" in fields else {}
+    filename = _text(fields, "filename") or _text(fields, "path")
+    return filename, *declared_size(_text(size, "width"), _text(size, "height"))

@@ -1,1 +1,0 @@
-"""From checked references to a published dataset, as plain functions."""

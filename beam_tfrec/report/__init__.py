@@ -1,0 +1,1 @@
+"""What is written beside the shards: statistics, the page and trainers' files."""

@@ -1,0 +1,72 @@
+"""Counts of what was written and found. Tallies add up, and their size is bounded."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from beam_tfrec.model import Finding
+
+GALLERY = 12
+EXAMPLES = 5
+REPAIRS_SHOWN = 3
+
+
+class Thumbnail(Struct, frozen=True, order=True, array_like=True):
+    code: str  # of the repair that it shows; empty in the gallery
+    rank: tuple[int, int]  # the first of a shuffled split are a fair sample of it
+    split: str
+    filename: str
+    label: str
+    jpeg: bytes
+    boxes: tuple[tuple[str, float, float, float, float], ...]
+
+
+def octave(value: float) -> int:
+    """The smallest power of two that is at least `value`: a histogram's bin."""
+    return 1 << max(0, math.ceil(value) - 1).bit_length()
+
+
+class Tally(Struct):
+    # Keyed by split, subject and value: ("train", "class", "dog"), ("val", "fate", "rejected").
+    counts: dict[tuple[str, str, str | int], int] = {}
+    ranges: dict[tuple[str, str], tuple[int, int]] = {}
+    findings: dict[str, int] = {}
+    examples: dict[str, list[Finding]] = {}
+    thumbnails: list[Thumbnail] = field(default_factory=list)
+
+    def count(self, split: str, subject: str, value: str | int, times: int = 1) -> None:
+        key = split, subject, value
+        self.counts[key] = self.counts.get(key, 0) + times
+
+    def widen(self, split: str, subject: str, low: int, high: int) -> None:
+        lowest, highest = self.ranges.get((split, subject), (low, high))
+        self.ranges[split, subject] = min(low, lowest), max(high, highest)
+
+    def note(self, code: str, times: int, examples: Iterable[Finding]) -> None:
+        self.findings[code] = self.findings.get(code, 0) + times
+        self.examples[code] = sorted({*self.examples.get(code, ()), *examples})[:EXAMPLES]
+
+    def of(self, subject: str, split: str | None = None) -> Counter[str | int]:
+        """The counts of one subject, in one split or in all."""
+        found: Counter[str | int] = Counter()
+        for (its_split, its_subject, value), times in self.counts.items():
+            if its_subject == subject and split in (None, its_split):
+                found[value] += times
+        return found
+
+    def merge(self, other: "Tally") -> "Tally":
+        for key, times in other.counts.items():
+            self.count(*key, times)
+        for pair, extremes in other.ranges.items():
+            self.widen(*pair, *extremes)
+        for code, times in other.findings.items():
+            self.note(code, times, other.examples[code])
+        shown: Counter[str] = Counter()
+        candidates, self.thumbnails = sorted(self.thumbnails + other.thumbnails), []
+        for thumbnail in candidates:
+            shown[thumbnail.code] += 1
+            if shown[thumbnail.code] <= (REPAIRS_SHOWN if thumbnail.code else GALLERY):
+                self.thumbnails.append(thumbnail)
+        return self

@@ -1,0 +1,117 @@
+"""Where the workers run. The graph is the same everywhere; only these details differ."""
+
+import multiprocessing
+import struct
+import tempfile
+import uuid
+from collections.abc import Sequence
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from beam_tfrec.storage.streams import no_temporary_file
+
+PHASES = ("Listing files", "Reading annotations", "Converting", "Publishing")
+LISTING, READING, CONVERTING, PUBLISHING = range(len(PHASES))
+_REFERENCE = struct.Struct("<QQ")
+_MACHINES: WeakValueDictionary[str, "Machine"] = WeakValueDictionary()
+
+
+class Workers:
+    """Workers anywhere: data goes through the runner's shuffle, and progress to its counters."""
+
+    buckets = 1024  # into which file names are divided, to be paired
+    shares = 128  # into which findings are divided, to be sorted
+
+    def pack(self, values: Sequence[Any]) -> bytes:
+        """One Beam element for many values: Beam's cost is by the element."""
+        return msgspec.msgpack.encode(values)
+
+    def unpack(self, parcel: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> list[Any]:
+        values: list[Any] = decoder.decode(parcel)
+        return values
+
+    def begin(self, phase: int, total: int = 0, parts: int = 0) -> None:
+        pass
+
+    def advance(self, done: int) -> None:
+        pass
+
+    def finish_part(self) -> None:
+        pass
+
+    def spare_cores(self) -> int:
+        """That a part may take besides its own. A cluster's runner keeps its cores busy itself."""
+        return 0
+
+
+class Machine(Workers):
+    """Threads and forks of this process.
+
+    The in-process runner keeps every element in memory, several times over. So parcels wait in an
+    unnamed temporary file, and the runner gets only their places.
+    """
+
+    def __init__(self, cores: int) -> None:
+        self._cores = cores
+        self.buckets = self.shares = min(8 * cores, Workers.shares)
+        self._token = uuid.uuid4().hex
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = multiprocessing.Lock()
+        self._progress = multiprocessing.RawArray("q", 3)
+        self._parts_left = multiprocessing.RawValue("q")
+        _MACHINES[self._token] = self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _machine, (self._token,)
+
+    def pack(self, values: Sequence[Any]) -> bytes:
+        rest = memoryview(super().pack(values))
+        size = len(rest)
+        try:
+            with self._lock:
+                start = self._spool.seek(0, 2)
+                while rest:
+                    rest = rest[self._spool.write(rest) :]
+        except OSError as error:
+            raise no_temporary_file(error) from None
+        return _REFERENCE.pack(start, size)
+
+    def unpack(self, parcel: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> list[Any]:
+        start, size = _REFERENCE.unpack(parcel)
+        with self._lock:
+            self._spool.seek(start)
+            data = self._spool.read(size)
+        return super().unpack(data, decoder)
+
+    def begin(self, phase: int, total: int = 0, parts: int = 0) -> None:
+        self._progress[:] = [phase, 0, total]
+        self._parts_left.value = parts
+
+    def advance(self, done: int) -> None:
+        with self._lock:
+            self._progress[1] += done
+
+    def finish_part(self) -> None:
+        with self._lock:
+            self._parts_left.value -= 1
+
+    def spare_cores(self) -> int:
+        parts: int = max(1, self._parts_left.value)
+        return -(-self._cores // parts) - 1
+
+    def progress(self) -> tuple[int, int, int]:
+        """The phase, and how many of how many things are done in it."""
+        phase, done, total = self._progress[:]
+        return phase, done, total
+
+
+def _machine(token: str) -> Machine:
+    return _MACHINES[token]
