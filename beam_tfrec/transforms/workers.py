@@ -9,6 +9,7 @@ from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import msgspec
+import numpy as np
 
 from beam_tfrec.storage.streams import no_temporary_file
 
@@ -16,6 +17,33 @@ PHASES = ("Listing files", "Reading annotations", "Converting", "Publishing")
 LISTING, READING, CONVERTING, PUBLISHING = range(len(PHASES))
 _REFERENCE = struct.Struct("<QQ")
 _MACHINES: WeakValueDictionary[str, "Machine"] = WeakValueDictionary()
+_ARRAY, _SCALAR = range(2)  # MessagePack extension codes
+_ARRAY_FIELDS = msgspec.msgpack.Decoder(tuple[str, list[int], bytearray])
+
+
+def _encode_numpy(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"A value of type {type(value).__name__} cannot be stored.")
+    if isinstance(value, str | bytes) or value.dtype.kind in "OTV" or np.ma.is_masked(value):
+        return value.tolist()  # its bytes alone do not say what it holds
+    fields = value.dtype.str, value.shape, np.asarray(value).tobytes()
+    return msgspec.msgpack.Ext(_SCALAR if isinstance(value, np.generic) else _ARRAY, encode(fields))
+
+
+def _decode_numpy(code: int, data: memoryview) -> Any:
+    dtype, shape, buffer = _ARRAY_FIELDS.decode(data)
+    array = np.frombuffer(buffer, dtype).reshape(shape)
+    return array[()] if code == _SCALAR else array
+
+
+def encode(value: Any) -> bytes:
+    """MessagePack, with NumPy's arrays and scalars."""
+    return msgspec.msgpack.encode(value, enc_hook=_encode_numpy)
+
+
+def decoder(type: Any = Any) -> msgspec.msgpack.Decoder[Any]:
+    """Reads what `encode` wrote. NumPy's values come back wherever `type` says Any."""
+    return msgspec.msgpack.Decoder(type, ext_hook=_decode_numpy)
 
 
 class Workers:
@@ -26,7 +54,7 @@ class Workers:
 
     def pack(self, values: Sequence[Any]) -> bytes:
         """One Beam element for many values: Beam's cost is by the element."""
-        return msgspec.msgpack.encode(values)
+        return encode(values)
 
     def unpack(self, parcel: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> list[Any]:
         values: list[Any] = decoder.decode(parcel)
