@@ -5,7 +5,14 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from beam_tfrec.errors import DatasetError, Error, OutputError, StorageError, UsageError
+from beam_tfrec.errors import (
+    DatasetError,
+    Error,
+    OutputError,
+    QuestionError,
+    StorageError,
+    UsageError,
+)
 from beam_tfrec.version import __version__
 
 if TYPE_CHECKING:
@@ -13,12 +20,10 @@ if TYPE_CHECKING:
     from beam_tfrec.reading.load import load
     from beam_tfrec.reading.records import Records
     from beam_tfrec.running.launch import convert
-    from beam_tfrec.transforms.public import (
-        BuildExamples,
-        ReadSamples,
-        ShuffleSamples,
-        ValidateSamples,
-    )
+    from beam_tfrec.running.writing import write
+    from beam_tfrec.transforms.read import ReadSamples
+    from beam_tfrec.transforms.samples import BuildExamples, ShuffleSamples, ValidateSamples
+    from beam_tfrec.transforms.write import WriteDataset
 
 __all__ = [
     "Box",
@@ -27,6 +32,7 @@ __all__ = [
     "Error",
     "Finding",
     "OutputError",
+    "QuestionError",
     "ReadSamples",
     "Records",
     "Sample",
@@ -34,9 +40,11 @@ __all__ = [
     "StorageError",
     "UsageError",
     "ValidateSamples",
+    "WriteDataset",
     "__version__",
     "convert",
     "load",
+    "write",
 ]
 
 # Imported on first use: reading needs no Beam, and converting no TensorFlow.
@@ -45,7 +53,10 @@ _HOMES = {
     "reading.load": ("load",),
     "reading.records": ("Records",),
     "running.launch": ("convert",),
-    "transforms.public": ("BuildExamples", "ReadSamples", "ShuffleSamples", "ValidateSamples"),
+    "running.writing": ("write",),
+    "transforms.read": ("ReadSamples",),
+    "transforms.samples": ("BuildExamples", "ShuffleSamples", "ValidateSamples"),
+    "transforms.write": ("WriteDataset",),
 }
 
 

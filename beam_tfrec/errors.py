@@ -13,6 +13,10 @@ class DatasetError(Error):
     """The data cannot be converted or read as asked."""
 
 
+class QuestionError(DatasetError):
+    """The input can be read in several ways. The message gives the flag that chooses each."""
+
+
 class OutputError(Error):
     """The output folder holds something that this run may not replace."""
 

@@ -9,6 +9,8 @@ IMAGE_BYTES = 512 << 20
 LABEL_FILE_BYTES = 32 << 20
 # A file that describes a whole split and is parsed in one piece.
 INDEX_FILE_BYTES = 8 << 30
+# Of a settings file, with each alias expanded.
+YAML_VALUES = 1_000_000
 OBJECTS = 100_000
 # One line of a table.
 ROW_CHARACTERS = 64 << 20

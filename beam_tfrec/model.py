@@ -1,11 +1,11 @@
 """The values that flow through a conversion."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 Action = Literal["rejected", "skipped", "repaired", "noted"]
-Task = Literal["detection", "classification", "table"]
+Task = Literal["detection", "classification", "images", "table"]
 
 
 class Value(Struct, frozen=True, array_like=True, tag=True, gc=False):
@@ -22,14 +22,8 @@ class File(Value, frozen=True):
     crc32c: int | None = None  # where the listing has it
 
 
-class Work(Value, frozen=True):
-    """A file to parse."""
-
-    file: File
-
-
 class Finding(Value, frozen=True, order=True):
-    """One finding: a line of issues.jsonl."""
+    """A line of issues.jsonl."""
 
     source: str
     code: str
@@ -39,7 +33,7 @@ class Finding(Value, frozen=True, order=True):
 
 
 class Box(Value, frozen=True, tag=False, omit_defaults=True):
-    """One object. Edges are as annotated until validation, and fractions of the image after."""
+    """One object. Its sample's `fractions` gives the unit of its edges."""
 
     name: str
     xmin: float
@@ -50,8 +44,9 @@ class Box(Value, frozen=True, tag=False, omit_defaults=True):
     truncated: bool = False
     view: str = "Unspecified"
     crowd: bool = False
-    area: float | None = None
-    mask: bytes = b""  # COCO's JSON until validation, a PNG after
+    area: float | None = None  # in pixels; by default the box's own
+    segmentation: bytes = b""  # COCO's JSON: polygons, or run lengths
+    mask: bytes = b""  # a PNG of the image's size, holding 0 and 1
 
 
 class Image(Value, frozen=True):
@@ -65,10 +60,10 @@ class Image(Value, frozen=True):
 
 
 class Sample(Value, frozen=True):
-    """One image with its annotation. It refers to its file until validation loads `image`."""
+    """One image with its annotations. The image is `image` if that is there, and else `file`."""
 
     source: str  # the file that annotates it, relative to the input
-    where: str = ""  # its place in `source`, if that describes many
+    where: str = ""  # its position in `source`, if that describes many
     filename: str = ""
     file: File | None = None
     image: Image | None = None
@@ -78,10 +73,11 @@ class Sample(Value, frozen=True):
     coarse_label: str | None = None
     boxes: tuple[Box, ...] = ()
     fractions: bool = False  # whether box edges are fractions of the image, not pixels
-    width: float = 0  # as the annotation declares it; 0 where it does not
+    width: float = 0  # of the picture that was annotated; 0 where nothing declares it
     height: float = 0
     original_id: str | None = None
     source_id: int = 0
+    extra: dict[str, Any] = {}  # each entry becomes a feature
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -89,40 +85,19 @@ class Sample(Value, frozen=True):
         """Why the sample is not to be written, or None if it is."""
         if not self.findings:
             return None
-        actions = {found.action for found in self.findings}
+        actions = {finding.action for finding in self.findings}
         return "skipped" if "skipped" in actions else "rejected" if "rejected" in actions else None
 
     @property
     def reasons(self) -> list[Finding]:
         """The findings to report. A repair to a sample that is not written is none."""
         fate = self.fate
-        return [found for found in self.findings if fate in (None, found.action)]
+        return [finding for finding in self.findings if fate in (None, finding.action)]
 
-
-class Draft(Value, frozen=True):
-    """A sample that has yet to be paired with its image file."""
-
-    sample: Sample
-    wants: str  # the image's path as written, or else the annotation file's own
-    tag: str = ""  # a second opinion on the image's name: VOC's <filename>
-    tagged: File | None = None  # the image that `tag` names, if that is another one
-
-
-class Listed(Value, frozen=True):
-    """One line of a split list."""
-
-    name: str
-    split: str
-    source: str
-    scope: str = ""  # the folder whose samples the list divides
-
-
-class Classes(Value, frozen=True):
-    """Classes that a file declares, each with the id that it is given there."""
-
-    source: str
-    entries: tuple[tuple[int, str], ...]
-    coarse: bool = False
+    @property
+    def title(self) -> str:
+        """What a message calls the sample."""
+        return f"{self.source}, {self.where}" if self.where else self.source
 
 
 class Rows(Value, frozen=True):
@@ -133,12 +108,53 @@ class Rows(Value, frozen=True):
     first: int  # how many rows of `source` come before
     count: int
     data: bytes  # an Arrow stream
-    kinds: tuple[tuple[str, str], ...]  # each column's name with each kind of value seen in it
+    kinds: tuple[tuple[str, str], ...] = ()  # each column's name with each kind of value in it
 
     @property
     def splits(self) -> tuple[str, ...]:
         return (self.split,) if self.split else ()
 
 
-# A bare File is an image that waits for its annotation.
-Item = Work | Sample | Draft | File | Listed | Classes | Rows | Finding
+class Classes(Value, frozen=True):
+    """Classes that a file declares, each with the id that it is given there."""
+
+    source: str
+    entries: tuple[tuple[int, str], ...]
+    of: Literal["boxes", "label", "coarse_label"] = "boxes"
+
+
+class FileCount(Value, frozen=True):
+    """So many of the input's files were used, or were not for one reason."""
+
+    count: int
+    unused: str = ""
+
+
+class Annotation(Value, frozen=True):
+    """A sample that has yet to be paired with its image file."""
+
+    sample: Sample
+    image_path: str  # as written, or else the annotation file's own
+    other_name: str = ""  # a second opinion on the image's name: VOC's <filename>
+    other_image: File | None = None  # the image of that name
+
+
+class SplitLine(Value, frozen=True):
+    """One line of a split list."""
+
+    name: str
+    split: str
+    source: str
+    scope: str = ""  # the folder whose samples the list divides
+
+
+class Awaited(Value, frozen=True):
+    """Says that an annotation of this name is first looking for its `other_name`."""
+
+    name: str
+
+
+# What reading gives, and what a dataset is written from.
+Item = Sample | Rows | Classes | FileCount | Finding
+# What meets by file name to become samples. A File is an image.
+Unpaired = Annotation | File | SplitLine | Awaited

@@ -4,30 +4,20 @@ import dataclasses
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 from beam_tfrec import limits
 from beam_tfrec.errors import UsageError
-from beam_tfrec.model import Task
+from beam_tfrec.model import Sample
 from beam_tfrec.splits import canonical_split
 
-TASKS: dict[str, Task] = {
-    "voc": "detection",
-    "coco": "detection",
-    "yolo": "detection",
-    "csv_boxes": "detection",
-    "classification": "classification",
-    "cifar": "classification",
-    "mnist": "classification",
-    "table": "table",
-}
-_ALL = tuple(TASKS)
-_IMAGES = tuple(name for name in TASKS if name != "table")
+FORMATS = ("voc", "coco", "yolo", "csv_boxes", "classification", "cifar", "mnist", "table")
+_IMAGES = tuple(name for name in FORMATS if name != "table")
 _IMAGE_FILES = tuple(name for name in _IMAGES if name not in ("cifar", "mnist"))
-PATH_OPTIONS = ("input", "annotations", "images", "classes", "output")
+PATH_OPTIONS = ("input", "annotations", "images", "classes", "layout", "output")
 BOX_COLUMNS = (
     *("filename", "class", "xmin", "ymin", "xmax", "ymax", "width", "height"),
     *("xcenter", "ycenter", "box_width", "box_height", "bbox", "bbox_xywh"),
@@ -65,8 +55,12 @@ def _integer(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
-def _pairs(text: str) -> dict[str, str]:
-    pairs = [[side.strip() for side in pair.rsplit("=", 1)] for pair in text.split(",")]
+def _pairs(value: str | Mapping[Any, Any]) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(name): str(item) for name, item in value.items()}
+    # A comma ends a pair only after its `=`, so a name may hold one.
+    found = re.findall(r"(.*?=[^,]*)(?:,|$)|(.+)", value, re.DOTALL)
+    pairs = [[side.strip() for side in (pair or rest).rsplit("=", 1)] for pair, rest in found]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise ValueError("expected NAME=VALUE pairs with commas between them")
     if len({name for name, _ in pairs}) < len(pairs):
@@ -74,17 +68,34 @@ def _pairs(text: str) -> dict[str, str]:
     return {pair[0]: pair[1] for pair in pairs}
 
 
-def _splits(text: str) -> tuple[str, ...]:
-    names = [name.strip() for name in text.split(",")]
+def _paths(value: str | Sequence[Any]) -> tuple[str, ...]:
+    paths = tuple(map(whole_path, [value] if isinstance(value, str) else value))
+    if len(set(paths)) < len(paths):
+        raise ValueError("a path is given twice")
+    return paths
+
+
+def parse_split_names(value: str | Sequence[Any]) -> tuple[str, ...]:
+    names = [str(x).strip() for x in (value.split(",") if isinstance(value, str) else value)]
     if not all(re.fullmatch(r"\w+", name) and name.lower() != "all" for name in names):
         raise ValueError("a split's name is letters, digits and _, and never 'all'")
     return tuple(sorted({canonical_split(name) for name in names}))
 
 
-def _ratios(text: str) -> dict[str, float]:
-    ratios = {_splits(name)[0]: float(share) for name, share in _pairs(text).items()}
+def _split_of(value: str | Mapping[Any, Any]) -> dict[str, str]:
+    return {path.strip("/"): parse_split_names([x])[0] for path, x in _pairs(value).items()}
+
+
+def _header(text: str) -> str:
+    if not re.fullmatch(r"(?i)none|[1-9]\d{0,5}", text):
+        raise ValueError("expected the number of a line, from 1, or none")
+    return text.lower()
+
+
+def _ratios(value: str | Mapping[Any, Any]) -> dict[str, float]:
+    ratios = {parse_split_names([name])[0]: float(x) for name, x in _pairs(value).items()}
     if min(ratios.values()) <= 0 or not math.isclose(sum(ratios.values()), 1, abs_tol=1e-6):
-        raise ValueError("the shares must be above 0 and add up to 1")
+        raise ValueError("the ratios must be above 0 and add up to 1")
     return dict(sorted(ratios.items()))
 
 
@@ -107,18 +118,18 @@ def _pattern(text: str) -> str:
     try:
         if not re.compile(text).groups:
             raise ValueError(r"put the label in a group, as in ^(\w+)_")
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression ({error})") from None
     return text
 
 
-def _columns(text: str) -> dict[str, str]:
-    return {_one_of(*BOX_COLUMNS)(role): name for role, name in _pairs(text).items()}
+def _columns(value: str | Mapping[Any, Any]) -> dict[str, str]:
+    return {_one_of(*BOX_COLUMNS)(role): name for role, name in _pairs(value).items()}
 
 
-def _schema(text: str) -> dict[str, str]:
+def _schema(value: str | Mapping[Any, Any]) -> dict[str, str]:
     parse = _one_of("int64", "float", "bytes")
-    return {name: parse(kind) for name, kind in _pairs(text).items()}
+    return {name: parse(kind) for name, kind in _pairs(value).items()}
 
 
 def _option(
@@ -126,38 +137,45 @@ def _option(
     parse: Callable[[str], Any],
     value: str,
     help: str,
-    formats: tuple[str, ...] = _ALL,
+    formats: tuple[str, ...] = FORMATS,
     *,
-    setting: bool = True,
+    kind: Literal["setting", "answer", "run"] = "setting",
 ) -> Any:
-    """`setting` marks the options that shape the dataset, and so stand in its manifest."""
-    metadata = {"parse": parse, "value": value, "help": help, "formats": formats}
-    return dataclasses.field(default=default, metadata={**metadata, "setting": setting})
+    """A setting shapes the dataset and is in its manifest; an answer chooses among layouts."""
+    metadata = {"parse": parse, "value": value, "help": help, "formats": formats, "kind": kind}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+Step = Callable[[Sample], Sample | None]
 
 
 @dataclass(frozen=True)
 class Options:
     """What to convert, and how."""
 
-    format: str
+    format: str | None = None  # None: recognise it
+    steps: tuple[Step, ...] = ()
     # fmt: off
-    input: str | None = _option(
-        None, whole_path, "PATH", "The dataset's folder or file.", setting=False)
+    input: tuple[str, ...] = _option(
+        (), _paths, "PATH", "The dataset's folder or file. Repeat it to merge several.", kind="run")
     annotations: str | None = _option(
         None, whole_path, "GLOB", "Annotation files or their folder, with or without --input.",
-        _IMAGE_FILES, setting=False)
+        _IMAGE_FILES, kind="run")
     images: str | None = _option(
         None, whole_path, "GLOB", "Image files or their folder, with or without --input.",
-        _IMAGE_FILES, setting=False)
+        _IMAGE_FILES, kind="run")
     output: str | None = _option(
-        None, whole_path, "FOLDER", "The output folder, local or gs://.", setting=False)
+        None, whole_path, "FOLDER", "The output folder, local or gs://.", kind="run")
+    layout: str | None = _option(
+        None, whole_path, "FILE", "Read the input as this layout.json says, and guess nothing.",
+        kind="run")
     classes: str | None = _option(
         None, whole_path, "FILE", "A names file, a .pbtxt label map or an earlier manifest.json.",
-        _IMAGES, setting=False)
+        _IMAGES, kind="run")
     drop_unlisted_classes: bool = _option(
         False, boolean, "", "Keep only the classes in --classes.", _IMAGES)
     splits: tuple[str, ...] | None = _option(
-        None, _splits, "A,B", "The splits to convert. Default: all that the dataset defines.")
+        None, parse_split_names, "A,B", "The splits to convert. Default: all that the dataset defines.")
     split_ratios: Mapping[str, float] | None = _option(
         None, _ratios, "A=X,B=Y", "Divide train by content, as in train=0.8,val=0.2.")
     num_shards: int | None = _option(
@@ -169,11 +187,11 @@ class Options:
         "Prove that each image decodes, or read only its header.", _IMAGE_FILES)
     max_rejected: str | None = _option(
         None, _allowance, "N|N%", "Rejections allowed a split. Default: 1%, and at least one.",
-        setting=False)
+        kind="run")
     check_only: bool = _option(
-        False, boolean, "", "Check everything and write the report, but no shard.", setting=False)
+        False, boolean, "", "Check everything and write the report, but no shard.", kind="run")
     overwrite: bool = _option(
-        False, boolean, "", "Replace a different dataset in --output.", setting=False)
+        False, boolean, "", "Replace a different dataset in --output.", kind="run")
     resize: tuple[int, ...] | None = _option(
         None, _resize, "N|WxH", "Resize to this shorter side, or to exactly this size.", _IMAGES)
     image_encoding: str = _option(
@@ -188,23 +206,39 @@ class Options:
     rename_keys: Mapping[str, str] | None = _option(
         None, _pairs, "OLD=NEW,...", "Rename keys, as in image/encoded=img_raw.")
     masks: bool = _option(False, boolean, "", "Write one PNG mask an object.", ("coco",))
+    schema: Mapping[str, str] | None = _option(
+        None, _schema, "COLUMN=TYPE,...", "Set columns to int64, float or bytes.")
+    split_of: Mapping[str, str] | None = _option(
+        None, _split_of, "PATH=SPLIT,...", "The split of each file or folder, as in dev.csv=val.",
+        ("classification", "table"), kind="answer")
     columns: Mapping[str, str] | None = _option(
-        None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.", ("csv_boxes",))
+        None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.", ("csv_boxes",),
+        kind="answer")
+    box_units: str | None = _option(
+        None, _one_of("pixels", "fractions"), "pixels|fractions", "What boxes are measured in.",
+        ("coco", "yolo", "csv_boxes"), kind="answer")
+    row_shape: str | None = _option(
+        None, _one_of("center", "corners", "polygon", "pose"), "KIND",
+        "What follows a row's class: center (and size), corners, polygon or pose.", ("yolo",),
+        kind="answer")
+    unlabelled: str | None = _option(
+        None, _one_of("background", "skip"), "background|skip",
+        "What becomes of an image with no label file.", ("yolo",), kind="answer")
+    class_folders: str | None = _option(
+        None, str, "GLOB", "The folders that are classes, below the input, as in 'data/*/*'.",
+        ("classification",), kind="answer")
     label_pattern: str | None = _option(
         None, _pattern, "REGEX", "The first group of its match in a file's name is the label.",
-        ("classification",))
-    schema: Mapping[str, str] | None = _option(
-        None, _schema, "COLUMN=TYPE,...", "Set columns to int64, float or bytes.", ("table",))
+        ("classification",), kind="answer")
+    label_column: str | None = _option(
+        None, str, "NAME", "The column of a list that holds the label, or its number from 1.",
+        ("classification",), kind="answer")
+    header: str | None = _option(
+        None, _header, "N|none", "The line that names the columns.", ("table",), kind="answer")
+    decimal: str | None = _option(
+        None, _one_of(".", ","), "MARK", "The decimal mark: . or ,", ("csv_boxes", "table"),
+        kind="answer")
     # fmt: on
-
-    @property
-    def task(self) -> Task:
-        return TASKS[self.format]
-
-    @property
-    def source(self) -> str:
-        """Where the bulk of the input lies."""
-        return self.images or self.input or self.annotations or ""
 
     @property
     def folder(self) -> str:
@@ -215,14 +249,39 @@ class Options:
 
     def paths(self) -> list[tuple[str, str]]:
         """Each path that is given, with its option's name."""
-        return [(name, path) for name in PATH_OPTIONS if (path := getattr(self, name))]
+        others = [(x, getattr(self, x)) for x in PATH_OPTIONS if x != "input" and getattr(self, x)]
+        return [("input", path) for path in self.input] + others
 
-    def settings(self) -> dict[str, Any]:
-        """The options that shape the dataset."""
-        shaping = (field.name for field in declared(self.format) if field.metadata["setting"])
-        values = {name: getattr(self, name) for name in shaping}
-        listed = {name: list(value) for name, value in values.items() if isinstance(value, tuple)}
-        return {"format": self.format} | values | listed
+    def _given(self) -> list[dataclasses.Field[Any]]:
+        return [field for field in declared() if getattr(self, field.name) != field.default]
+
+    def possible_formats(self) -> list[str]:
+        """A flag such as --label_column tells the format of a lone input."""
+        given = self._given() if len(self.input) < 2 else []
+        return [x for x in FORMATS if all(x in field.metadata["formats"] for field in given)]
+
+    def refuse_unused(self, formats: Sequence[str]) -> None:
+        for field in self._given():
+            if set(formats).isdisjoint(field.metadata["formats"]):
+                raise UsageError(f"--{field.name} is not an option of {' or '.join(formats)}.")
+
+    def answers(self, format: str) -> dict[str, str]:
+        """The flags that choose among this format's layouts, as text."""
+        given = (x for x in self._given() if x.metadata["kind"] == "answer")
+        own = (field.name for field in given if format in field.metadata["formats"])
+        return {name: _as_text(getattr(self, name)) for name in own}
+
+    def without_answers(self) -> "Options":
+        answers: dict[str, Any] = {
+            x.name: None for x in declared() if x.metadata["kind"] == "answer"
+        }
+        return dataclasses.replace(self, **answers)
+
+    def settings(self, formats: Sequence[str]) -> dict[str, Any]:
+        """The options that shape a dataset of these formats."""
+        own = (x for format in formats or [None] for x in declared(format))
+        values = {x.name: getattr(self, x.name) for x in own if x.metadata["kind"] == "setting"}
+        return {name: list(x) if isinstance(x, tuple) else x for name, x in values.items()}
 
 
 def declared(format: str | None = None) -> list[dataclasses.Field[Any]]:
@@ -239,26 +298,43 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
-def parse_options(format: str, values: Mapping[str, object]) -> Options:
+# These take a Python mapping or list as it is: its names may hold commas.
+_OF_COLLECTIONS = (_pairs, _paths, _ratios, _columns, _schema, _split_of, parse_split_names)
+
+
+def _parsed(name: str, value: Any, parse: Callable[[Any], Any]) -> Any:
+    text = _as_text(value)
+    is_collection = parse in _OF_COLLECTIONS and isinstance(value, Mapping | list | tuple)
+    try:
+        if not text:
+            raise ValueError("the value is empty")
+        return parse(value if is_collection else text)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"--{name}={text}: {error}.") from None
+
+
+def _steps(steps: Any) -> tuple[Step, ...]:
+    listed = tuple(steps) if isinstance(steps, list | tuple) else (steps,)
+    if not all(map(callable, listed)):
+        raise UsageError("steps has to be a list of functions, each of which takes a Sample.")
+    return listed
+
+
+def parse_options(format: str | None, values: Mapping[str, object]) -> Options:
     """Check options given as text or as Python values. None leaves an option at its default."""
-    if format not in TASKS:
-        raise UsageError(f"Unknown format {format!r}: expected one of {', '.join(TASKS)}.")
+    if format is not None and format not in FORMATS:
+        raise UsageError(f"Unknown format {format!r}: expected one of {', '.join(FORMATS)}.")
     parsers = {field.name: field.metadata["parse"] for field in declared(format)}
     parsed = {}
     for name, value in values.items():
-        if name not in parsers:
+        if name not in parsers and name != "steps":
             hint = "".join(f" Did you mean --{x}?" for x in get_close_matches(name, parsers, 1))
-            raise UsageError(f"--{name} is not an option of {format}.{hint}")
-        if value is None:
-            continue
-        text = _as_text(value)
-        try:
-            if not text:
-                raise ValueError("the value is empty")
-            parsed[name] = parsers[name](text)
-        except ValueError as error:
-            raise UsageError(f"--{name}={text}: {error}.") from None
+            raise UsageError(f"--{name} is not an option of {format or 'any format'}.{hint}")
+        if value is not None:
+            parsed[name] = _steps(value) if name == "steps" else _parsed(name, value, parsers[name])
     options = Options(format, **parsed)
     if options.drop_unlisted_classes and not options.classes:
         raise UsageError("--drop_unlisted_classes needs --classes, the list of those to keep.")
+    if len(options.input) > 1 and (options.annotations or options.images):
+        raise UsageError("--annotations and --images are for one --input, and several are given.")
     return options

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 _SPELLINGS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("val", "valid", "validate", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
     "trainval": "trainval",
     "minival": "minival",
@@ -36,6 +36,11 @@ def split_in_name(name: str) -> str | None:
     if found == {"train", "val"}:
         return "trainval"
     return found.pop() if len(found) == 1 else None
+
+
+def is_plain_folder(folder: str) -> bool:
+    """Whether a name says only that the folder holds images, annotations or data."""
+    return (_FILLER | {"all", "voc", "yolo", "coco"}).issuperset(words(folder) or ["?"])
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from beam_tfrec.findings import KINDS
-from beam_tfrec.options import TASKS, declared
+from beam_tfrec.options import FORMATS, declared
 from tests import datasets
 from tests.helpers import ROOT, convert, run_page, write
 
@@ -22,7 +22,7 @@ def options_table():
     rows = ["| Flag | Default | Formats | Meaning |", "|---|---|---|---|"]
     for field in declared():
         formats = field.metadata["formats"]
-        others = [name for name in TASKS if name not in formats]
+        others = [name for name in FORMATS if name not in formats]
         scope = (
             ", ".join(formats)
             if len(formats) < 3

@@ -7,13 +7,12 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import beam_tfrec
 from beam_tfrec.cli import summary
 from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.forks import can_fork
-from beam_tfrec.options import Options, boolean, declared, parse_options
+from beam_tfrec.options import FORMATS, Options, boolean, declared, parse_options
 
 # Beam imports each of these if it is installed, which is most of a small run's time.
 _UNUSED_LOCALLY = (
@@ -22,11 +21,12 @@ _UNUSED_LOCALLY = (
 )
 
 
-def _parser(format: str, program: str) -> argparse.ArgumentParser:
+def _parser(format: str | None, program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         program,
         usage="%(prog)s --input PATH --output FOLDER [flags]",
-        description="Convert a dataset to validated, shuffled TFRecord shards.",
+        description="Convert a dataset to validated, shuffled TFRecord shards."
+        + ("" if format else f" FORMAT is recognised, or is one of {', '.join(FORMATS)}."),
         epilog="Beam's flags, such as --runner and --direct_num_workers, pass through.",
         allow_abbrev=False,
         formatter_class=lambda prog: argparse.HelpFormatter(prog, max_help_position=34, width=110),
@@ -38,13 +38,16 @@ def _parser(format: str, program: str) -> argparse.ArgumentParser:
                 f"--{field.name}", nargs="?", const="true", metavar="BOOL", help=help
             )
         else:
-            help += "" if field.default is None else f" Default: {field.default}."
-            parser.add_argument(f"--{field.name}", metavar=field.metadata["value"], help=help)
+            help += "" if field.default in (None, ()) else f" Default: {field.default}."
+            action = "append" if field.name == "input" else "store"
+            parser.add_argument(
+                f"--{field.name}", action=action, metavar=field.metadata["value"], help=help
+            )
     return parser
 
 
 def parse_flags(
-    format: str, arguments: Sequence[str], program: str = ""
+    format: str | None, arguments: Sequence[str], program: str = ""
 ) -> tuple[Options, list[str]]:
     """Our options, and the flags that are left for Beam."""
     ours, others = _parser(format, program).parse_known_args(arguments)
@@ -52,8 +55,7 @@ def parse_flags(
 
 
 def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
-    paths = options.input, options.annotations, options.images, options.output, options.classes
-    ours = all("://" not in path or path.startswith("gs://") for path in paths if path)
+    ours = all("://" not in path or path.startswith("gs://") for _, path in options.paths())
     local = ours and all("direct" in flag.lower() for flag in beam_flags if not flag.isdecimal())
     hidden = [name for name in _UNUSED_LOCALLY if local and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
@@ -68,11 +70,12 @@ def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
             del sys.modules[name]
 
 
-def convert(format: Any, arguments: Sequence[str], program: str) -> int:
+def convert(format: str | None, arguments: Sequence[str], program: str) -> int:
     started = time.monotonic()
     options, beam_flags = parse_flags(format, arguments, program)
     _import_beam(options, beam_flags)
     from beam_tfrec.cli.progress import show_progress
+    from beam_tfrec.manifest import read_last_run
     from beam_tfrec.running import launch, runners
 
     beam_options = runners.beam_options(beam_flags, format)
@@ -84,8 +87,8 @@ def convert(format: Any, arguments: Sequence[str], program: str) -> int:
         manifest, up_to_date, notes = launch.launch(options, beam_options, show_progress)
     except DatasetError as error:
         with contextlib.suppress(StorageError):
-            failed = launch.last_summary(output)
-            if failed and failed["failure"] == str(error) and failed["findings"]:
+            failed = read_last_run(output)
+            if failed and failed.failure == str(error) and failed.findings:
                 lines = (
                     *summary.account(failed),
                     *summary.where_to_look(output, failed, published=False),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from beam_tfrec import folder
-from beam_tfrec.folder import Manifest
+from beam_tfrec.manifest import Manifest
 from beam_tfrec.wording import plural, printable
 
 _CLASSES_SHOWN = 24
@@ -28,25 +28,37 @@ def wrapped(text: str, indent: str = "") -> str:
     )
 
 
+def _read_as(manifest: Manifest) -> Iterator[str]:
+    for layout in manifest.read_as:
+        yield "Read as"
+        width = max(map(len, layout))
+        yield from (f"  {subject:{width}}  {printable(x, 300)}" for subject, x in layout.items())
+        yield ""
+
+
 def _splits(manifest: Manifest) -> Iterator[str]:
-    width = max(map(len, manifest["splits"]), default=0)
-    digits = max((len(f"{x['examples']:,}") for x in manifest["splits"].values()), default=0)
-    for name, split in manifest["splits"].items():
-        examples = plural(split["examples"], "example")
+    width = max(map(len, manifest.splits), default=0)
+    digits = max((len(f"{x.examples:,}") for x in manifest.splits.values()), default=0)
+    for name, split in manifest.splits.items():
+        examples = plural(split.examples, "example")
         line = f"  {name:{width}}  {' ' * (digits - examples.index(' '))}{examples}"
-        if shards := split["shards"]:
-            size = sum(shard["bytes"] for shard in shards) / 1e6
+        if shards := split.shards:
+            size = split.size / 1e6
             line += f" in {plural(len(shards), 'shard')}, {size:,.1f} MB"
-        yield line + (f", {split['rejected']:,} rejected" if split["rejected"] else "")
-    yield "  Samples: " + ", ".join(f"{n:,} {fate}" for fate, n in manifest["samples"].items())
+        yield line + (f", {split.rejected:,} rejected" if split.rejected else "")
+    yield "  Samples: " + ", ".join(f"{n:,} {fate}" for fate, n in manifest.samples.items())
+    if (files := manifest.files).found:
+        unused = (f"{count:,} {reason}" for reason, count in files.unused.items())
+        why = f", {files.found - files.used:,} unused ({', '.join(unused)})" if files.unused else ""
+        yield f"  Files: {files.found:,} found, {files.used:,} used{why}"
 
 
 def _classes(manifest: Manifest) -> Iterator[str]:
     totals: Counter[str] = Counter()
-    for split in manifest["splits"].values():
-        totals.update(split["classes"])
+    for split in manifest.splits.values():
+        totals.update(split.classes)
     if totals.total():
-        things = plural(totals.total(), "object" if manifest["task"] == "detection" else "image")
+        things = plural(totals.total(), "object" if manifest.task == "detection" else "image")
         shown = [f"{printable(x, 40)}\0{n:,}" for x, n in totals.most_common(_CLASSES_SHOWN)]
         more = [f"and {len(totals) - len(shown):,} more"] if len(totals) > len(shown) else []
         yield f"\n{things} in {plural(len(totals), 'class')}"
@@ -54,22 +66,23 @@ def _classes(manifest: Manifest) -> Iterator[str]:
 
 
 def _findings(manifest: Manifest) -> Iterator[str]:
-    if manifest["findings"]:
+    if manifest.findings:
         yield "\nFindings"
-    for code, kind in manifest["findings"].items():
-        yield f"  {kind['count']:,} {kind['action']}: {code}"
-        yield wrapped(printable(f"{kind['source']}: {kind['message']}", 600), "      ")
+    for code, kind in manifest.findings.items():
+        yield f"  {kind.count:,} {kind.action}: {code}"
+        yield wrapped(printable(f"{kind.source}: {kind.message}", 600), "      ")
     for code, where in _LEAKS.items():
-        if kind := manifest["findings"].get(code):
-            yield "\n" + wrapped(f"Warning: {plural(kind['count'], 'duplicate image')} {where}.")
-    if manifest["advice"]:
+        if kind := manifest.findings.get(code):
+            yield "\n" + wrapped(f"Warning: {plural(kind.count, 'duplicate image')} {where}.")
+    if manifest.advice:
         yield "\nFor trainers"
-        yield from (wrapped(advice, "  ") for advice in manifest["advice"])
+        yield from (wrapped(advice, "  ") for advice in manifest.advice)
 
 
 def account(manifest: Manifest) -> Iterator[str]:
-    """Examples by split, objects by class, and findings by kind."""
-    if manifest["samples"]["written"]:
+    """Examples by split, objects by class, and findings by kind, below the layout."""
+    yield from _read_as(manifest)
+    if manifest.samples["written"]:
         yield from _splits(manifest)
     yield from _classes(manifest)
     yield from _findings(manifest)
@@ -79,10 +92,12 @@ def where_to_look(output: str, manifest: Manifest, *, published: bool) -> Iterat
     below = output if published else f"{output}/{folder.LAST_RUN}"
     yield "\nNext"
     yield f"  Report        {below}/{folder.REPORT}"
-    if manifest["findings"]:
+    if manifest.findings:
         yield f"  All findings  {below}/{folder.ISSUES}"
+    if manifest.read_as:
+        yield f"  Layout        {below}/{folder.LAYOUT}; --layout replays or corrects it"
     if published:
-        command = "inspect" if manifest["task"] == "table" else "show"
+        command = "inspect" if manifest.task == "table" else "show"
         yield f"  Look          beam-tfrec {command} {shlex.quote(output)}"
-        first = next(iter(manifest["splits"]))
+        first = next(iter(manifest.splits))
         yield f"  Train         beam_tfrec.load({output!r}, split={first!r})"

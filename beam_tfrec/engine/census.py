@@ -1,21 +1,23 @@
 """What has to be known of the whole dataset before any of it is written."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
 
-import msgspec
-
-from beam_tfrec.codecs.images import fixed_channels
-from beam_tfrec.model import Classes, Item, Rows, Sample
+from beam_tfrec import features
+from beam_tfrec.model import Classes, FileCount, Item, Rows, Sample
 from beam_tfrec.options import Options
 
-Splits = tuple[str, ...]
 # EfficientDet reads a source id as a float32, which holds no larger integer exactly.
 LARGEST_SOURCE_ID = 1 << 24
 _PIXELS_A_FILE_BYTE = 3
 _BYTES_A_VALUE = {"raw": 1.0, "int64": 1.5, "png": 0.6}
+
+
+def _is_grey(sample: Sample) -> bool:
+    return sample.image is not None and sample.image.format == "raw" and sample.image.channels == 1
 
 
 def _expected_bytes(sample: Sample, options: Options) -> int:
@@ -23,13 +25,13 @@ def _expected_bytes(sample: Sample, options: Options) -> int:
     if sample.image:
         size, pixels = len(sample.image.data), sample.image.width * sample.image.height
     else:
-        size = sample.file.size if sample.file else 0
-        pixels = int(sample.width * sample.height) or size * _PIXELS_A_FILE_BYTE
+        size, pixels = sample.file.size if sample.file else 0, int(sample.width * sample.height)
     if options.resize:
         pixels = options.resize[0] * options.resize[-1]
     elif options.image_encoding in ("original", "jpeg"):
         return size
-    values = pixels * (fixed_channels(options) or 3)
+    stays_grey = _is_grey(sample) and options.image_encoding in ("raw", "int64")
+    values = (pixels or size * _PIXELS_A_FILE_BYTE) * (options.channels or (1 if stays_grey else 3))
     return int(values * _BYTES_A_VALUE.get(options.image_encoding, 0.15))
 
 
@@ -41,17 +43,18 @@ def _is_small_id(id: str) -> bool:
 class Census:
     """Its size depends on the classes and splits, not on the samples."""
 
-    found: Counter[Splits] = field(default_factory=Counter)
-    annotated: Counter[Splits] = field(default_factory=Counter)
-    pending: Counter[Splits] = field(default_factory=Counter)  # not rejected or skipped so far
-    bytes: Counter[Splits] = field(default_factory=Counter)
-    classes: Counter[str] = field(default_factory=Counter)
+    # By split, which is "" for what is left out.
+    found: Counter[str] = field(default_factory=Counter)
+    pending: Counter[str] = field(default_factory=Counter)  # not rejected or skipped so far
+    bytes: Counter[str] = field(default_factory=Counter)
+    # How many pending samples have each feature, and `image`, `grey`, `extra`, `small_id` or `row`.
+    having: Counter[str] = field(default_factory=Counter)
+    classes: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # feature, split, name
     first_use: dict[str, str] = field(default_factory=dict)  # a file for each class
-    coarse_classes: set[str] = field(default_factory=set)
     declared: set[Classes] = field(default_factory=set)
-    id_sources: set[tuple[Splits, str]] = field(default_factory=set)
-    large_ids: bool = False
-    kinds: set[tuple[str, str]] = field(default_factory=set)  # of a table's columns
+    id_sources: set[tuple[str, str]] = field(default_factory=set)  # split, annotation file
+    kinds: set[tuple[str, str]] = field(default_factory=set)  # of a table's columns, or `extra`'s
+    files: Counter[str] = field(default_factory=Counter)  # by why they are unused; "" if used
     digest: int = 0  # a sum, so that the order of the items does not matter
 
     def _note_use(self, name: str, source: str) -> None:
@@ -59,33 +62,49 @@ class Census:
             self.first_use[name] = source
 
     def _add_sample(self, sample: Sample, options: Options) -> None:
-        splits, fate = sample.splits, sample.fate
-        self.found[splits] += 1
-        self.annotated[splits] += sample.annotated and fate != "skipped"
-        if fate is None:
-            self.pending[splits] += 1
-            self.bytes[splits] += _expected_bytes(sample, options)
-        names = [sample.label] if sample.label else [box.name for box in sample.boxes]
-        self.classes.update(names)
-        for name in set(names):
-            self._note_use(name, sample.source)
-        if sample.coarse_label:
-            self.coarse_classes.add(sample.coarse_label)
+        split = sample.splits[0] if sample.splits else ""
+        is_pending, having = sample.fate is None, self.having
+        self.found[split] += 1
+        for feature in features.ALL:
+            if feature.is_on(sample):
+                having[feature.name] += is_pending
+                for name in feature.class_names(sample):
+                    self.classes[feature.name, split, name] += 1
+                    self._note_use(name, sample.source)
+        if not is_pending:
+            return
+        self.pending[split] += 1
+        self.bytes[split] += _expected_bytes(sample, options)
+        having["image"] += 1
+        if sample.image and _is_grey(sample):
+            having["grey"] += 1
         if sample.original_id is not None:
-            self.id_sources.add((splits, sample.source))
-            self.large_ids = self.large_ids or not _is_small_id(sample.original_id)
+            self.id_sources.add((split, sample.source))
+            having["small_id"] += _is_small_id(sample.original_id)
 
     def _add_rows(self, rows: Rows) -> None:
-        for counter in (self.found, self.annotated, self.pending):
-            counter[rows.splits] += rows.count
-        # Every record repeats every key, with about ten bytes of protocol buffer around it.
-        keys = sum(len(name) + 10 for name in {name for name, _ in rows.kinds})
-        self.bytes[rows.splits] += len(rows.data) + rows.count * keys
+        self.found[rows.split] += rows.count
         self.kinds.update(rows.kinds)
+        if rows.split:
+            self.pending[rows.split] += rows.count
+            self.having["row"] += rows.count
+            # Every record repeats every key, with about ten bytes of protocol buffer around it.
+            keys = sum(len(name) + 10 for name in {name for name, _ in rows.kinds})
+            self.bytes[rows.split] += len(rows.data) + rows.count * keys
 
-    def add(self, items: Iterable[Item], options: Options) -> None:
-        encode = msgspec.msgpack.Encoder().encode
+    def _add_extras(self, samples: list[Sample], options: Options) -> None:
+        if samples:
+            from beam_tfrec.engine.extras import as_rows
+
+            rows = as_rows(samples, options)
+            self.kinds.update(rows.kinds)
+            self.having["extra"] += rows.count
+
+    def add(self, items: Sequence[Item], options: Options, encode: Callable[[Any], Any]) -> None:
         for item in items:
+            if isinstance(item, FileCount):  # how these are grouped depends on the runner
+                self.files[item.unused] += item.count
+                continue
             self.digest += int.from_bytes(hashlib.sha256(encode(item)).digest())
             if isinstance(item, Sample):
                 self._add_sample(item, options)
@@ -93,14 +112,20 @@ class Census:
                 self._add_rows(item)
             elif isinstance(item, Classes):
                 self.declared.add(item)
+        extras = [x for x in items if isinstance(x, Sample) and x.extra and not x.fate]
+        self._add_extras(extras, options)
 
     def merge(self, other: "Census") -> "Census":
-        for name in ("found", "annotated", "pending", "bytes", "classes"):
-            getattr(self, name).update(getattr(other, name))
-        for name in ("coarse_classes", "declared", "id_sources", "kinds"):
+        for name in {x.name for x in fields(self)} - {"first_use", "digest"}:
             getattr(self, name).update(getattr(other, name))
         for name, source in other.first_use.items():
             self._note_use(name, source)
-        self.large_ids |= other.large_ids
         self.digest += other.digest
         return self
+
+    def classes_by_split(self, feature: str) -> dict[str, Counter[str]]:
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for (own, split, name), count in self.classes.items():
+            if own == feature:
+                found[split][name] = count
+        return found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from beam_tfrec import folder, storage
 from beam_tfrec.engine import commit
 from beam_tfrec.errors import OutputError
-from beam_tfrec.folder import Manifest
+from beam_tfrec.manifest import Manifest, read_manifest
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
 
@@ -28,7 +28,7 @@ class Existing:
     parts: dict[str, Piece] = field(default_factory=dict)  # in intact shards, by fingerprint
 
 
-def is_intact(file: File | None, size: int, crc32c: int) -> bool:
+def is_intact(file: File | None, size: int, crc32c: int | None) -> bool:
     return file is not None and file.size == size and storage.checksum(file) == crc32c
 
 
@@ -49,37 +49,39 @@ def _refuse_foreign(output: str, names: Iterable[str], splits: Iterable[str]) ->
 
 
 def _difference(manifest: Manifest, settings: dict[str, Any]) -> str:
-    changed = [name for name in settings if manifest["settings"].get(name) != settings[name]]
+    changed = [name for name in settings if manifest.settings.get(name) != settings[name]]
     if changed:
         return f"--{changed[0]} differs" if changed[0] != "format" else "the format differs"
-    return "the input, the classes or beam-tfrec's version differs"
+    return "the input, its layout, the classes or beam-tfrec's version differs"
 
 
-def inspect_output(options: Options, fingerprint: str, splits: Iterable[str]) -> Existing:
+def inspect_output(
+    options: Options, settings: dict[str, Any], fingerprint: str, splits: Iterable[str]
+) -> Existing:
     output = options.folder
     journal = commit.finish_interrupted(output)
-    manifest = folder.read_manifest(output)
+    manifest = read_manifest(output)
     present = commit.list_output(output)
-    owned = folder.files_of(manifest) if manifest else commit.owned_files(output, journal)
+    owned = manifest.file_names if manifest else commit.owned_files(output, journal)
     if storage.read_if_present(f"{output}/{folder.JOURNAL}") != journal:
         raise OutputError(commit.OVERTAKEN.format(output))
     _refuse_foreign(output, present.keys() - owned, splits)
     if manifest is None:
         return Existing(journal, owned)
-    same = manifest["fingerprint"] == fingerprint
+    same = manifest.fingerprint == fingerprint
     if not same and not options.overwrite:
         raise OutputError(
-            f"{output} holds another dataset: {_difference(manifest, options.settings())}. "
+            f"{output} holds another dataset: {_difference(manifest, settings)}. "
             "Add --overwrite to replace it, or choose another --output."
         )
 
-    existing = Existing(journal, owned, same and present.keys() >= folder.files_of(manifest))
-    for shard in folder.shards_of(manifest):
-        if not is_intact(present.get(shard["file"]), shard["bytes"], shard["crc32c"]):
+    existing = Existing(journal, owned, same and present.keys() >= manifest.file_names)
+    for shard in manifest.shards:
+        if not is_intact(present.get(shard.file), shard.size, shard.crc32c):
             existing.up_to_date = False
             continue
         start = 0
-        for part, length in shard["parts"].items():
-            existing.parts[part] = Piece(f"{output}/{shard['file']}", start, length)
+        for part, length in shard.parts.items():
+            existing.parts[part] = Piece(f"{output}/{shard.file}", start, length)
             start += length
     return existing

@@ -1,4 +1,4 @@
-"""issues.jsonl: duplicates are found and lines sorted a share at a time, and the shares merged."""
+"""issues.jsonl: duplicates are found and lines sorted a bucket at a time, and the buckets merged."""
 
 import contextlib
 import heapq
@@ -22,12 +22,12 @@ _OPENED_AT_ONCE = 16
 _CONTAINED = ({"trainval", "train"}, {"trainval", "val"})
 
 
-def share_of(entry: Finding | WrittenImage, shares: int) -> int:
-    """Equal findings meet in one share, and so do equal images."""
+def bucket_of(entry: Finding | WrittenImage, buckets: int) -> int:
+    """Equal findings meet in one bucket, and so do equal images."""
     key = (
         entry.digest if isinstance(entry, WrittenImage) else (entry.source + entry.message).encode()
     )
-    return zlib.crc32(key) % shares
+    return zlib.crc32(key) % buckets
 
 
 def _compare(first: WrittenImage, other: WrittenImage) -> Iterator[Finding]:
@@ -54,7 +54,9 @@ def duplicates(written_images: Iterable[WrittenImage]) -> Iterator[Finding]:
                 yield from (replace(x, split=other.split) for x in _compare(first, other))
 
 
-def write_share(entries: Iterable[Finding | WrittenImage], output: str) -> tuple[str | None, Tally]:
+def write_bucket(
+    entries: Iterable[Finding | WrittenImage], output: str
+) -> tuple[str | None, Tally]:
     """A staged file of sorted lines, if there are any, and their tally."""
     findings, written_images = [], []
     for entry in entries:
@@ -64,8 +66,8 @@ def write_share(entries: Iterable[Finding | WrittenImage], output: str) -> tuple
             written_images.append(entry)
     # A sample in two splits is checked twice, but each of its findings gets one line.
     splits: dict[Finding, list[str]] = defaultdict(list)
-    for found in (*findings, *duplicates(written_images)):
-        splits[replace(found, split="")].append(found.split)
+    for one in (*findings, *duplicates(written_images)):
+        splits[replace(one, split="")].append(one.split)
     lines = []
     by_code: dict[str, list[Finding]] = defaultdict(list)
     for found, names in splits.items():
@@ -84,7 +86,7 @@ def write_share(entries: Iterable[Finding | WrittenImage], output: str) -> tuple
     return path, tally
 
 
-def merge_shares(paths: Iterable[str], file: BinaryIO) -> None:
+def merge_buckets(paths: Iterable[str], file: BinaryIO) -> None:
     with contextlib.ExitStack() as stack:
-        shares = list(map(stack.enter_context, map_ahead(storage.open, paths, _OPENED_AT_ONCE)))
-        file.writelines(heapq.merge(*shares))
+        buckets = list(map(stack.enter_context, map_ahead(storage.open, paths, _OPENED_AT_ONCE)))
+        file.writelines(heapq.merge(*buckets))

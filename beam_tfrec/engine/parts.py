@@ -3,13 +3,14 @@
 import contextlib
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import msgspec
 
 from beam_tfrec import folder, storage
+from beam_tfrec.engine.building import build_records
 from beam_tfrec.engine.commit import staging_path
 from beam_tfrec.engine.existing import Piece, is_intact
-from beam_tfrec.engine.image_records import build_records
 from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.receipt import Receipt
 from beam_tfrec.engine.shuffle import Part
@@ -17,8 +18,8 @@ from beam_tfrec.options import Options
 from beam_tfrec.storage.streams import Checksummed
 
 _PROGRESS_STEP = 16
-# Writes records to a file in TFRecord's framing. A table's come in blocks, framed already.
-Framer = Callable[[Iterable[bytes], Checksummed], None]
+# Writes records to a file in TFRecord's framing. A table's come a column of them at a time.
+Sink = Callable[[Iterable[Any], Checksummed], None]
 
 
 def _receipt_path(output: str, fingerprint: str) -> str:
@@ -56,14 +57,14 @@ def _counted(
     advance(done % _PROGRESS_STEP)
 
 
-def _framed_rows(
+def _rows_in_order(
     payloads: list[bytes], receipt: Receipt, advance: Callable[[int], None]
-) -> Iterator[bytes]:
+) -> Iterator[Any]:
     from beam_tfrec.tables import bundles
 
     for block in bundles.in_order(payloads):
         receipt.lengths += bundles.lengths(block).tolist()
-        yield bundles.framed(block)
+        yield block
         advance(len(block))
 
 
@@ -73,12 +74,13 @@ def write_part(
     plan: Plan,
     options: Options,
     *,
-    frame: Framer,
+    sink: Sink,
     spare_cores: Callable[[], int],
     advance: Callable[[int], None],
 ) -> tuple[Receipt, Piece | None]:
     """The part's receipt, and where its bytes are. Any number of attempts may run at once."""
     output, (split, number) = options.folder, part
+    of_rows = plan.schema is not None and plan.schema.task == "table"
     payloads.sort()
     hasher = hashlib.sha256(
         repr((plan.recipe, part, plan.sharding[split], len(plan.sharding))).encode()
@@ -87,11 +89,11 @@ def write_part(
         hasher.update(payload)
     receipt = Receipt(hasher.hexdigest()[:32], split, number)
     if not options.check_only and (finished := _finished(receipt.fingerprint, plan, output)):
-        advance(len(finished[0].lengths) if options.task == "table" else len(payloads))
+        advance(len(finished[0].lengths) if of_rows else len(payloads))
         return finished
 
-    if options.task == "table":
-        records = _framed_rows(payloads, receipt, advance)
+    if of_rows:
+        records = _rows_in_order(payloads, receipt, advance)
     else:
         built = build_records(payloads, receipt, plan, options, spare_cores)
         records = _counted(built, receipt, advance)
@@ -104,7 +106,7 @@ def write_part(
         path = staging_path(output, receipt.fingerprint)
         with storage.create(path, once=True) as file:
             measured = Checksummed(file)
-            frame(records, measured)
+            sink(records, measured)
         receipt.size, receipt.crc32c = measured.size, measured.crc32c
         piece = Piece(path, 0, receipt.size)
     receipt.tally.count(split, "fate", "written", len(receipt.lengths))

@@ -1,20 +1,20 @@
-"""The decisions that need the whole dataset: classes, splits, shards and what can be kept."""
+"""The decisions that need the whole dataset: its schema, its shards and what can be kept."""
 
 import hashlib
 import json
 import math
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
-from beam_tfrec.engine import classes
 from beam_tfrec.engine.census import Census
+from beam_tfrec.engine.describing import describe
 from beam_tfrec.engine.existing import Existing, inspect_output
-from beam_tfrec.engine.selection import Selection, select
+from beam_tfrec.engine.origin import Origin
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.features import records
-from beam_tfrec.findings import finding
-from beam_tfrec.formats.shared.base import Format
+from beam_tfrec.features.schema import Schema
+from beam_tfrec.manifest import Files
 from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
 from beam_tfrec.version import __version__
@@ -36,17 +36,18 @@ class Sharding(NamedTuple):
 
 @dataclass
 class Plan:
-    selection: Selection = field(default_factory=Selection)
+    settings: dict[str, Any]
+    origins: Sequence[Origin] = ()
+    files: Files = field(default_factory=Files)
     found: int = 0  # samples, once for each chosen split that holds them
     pending: int = 0
     sharding: dict[str, Sharding] = field(default_factory=dict)
-    ids: dict[str, int] = field(default_factory=dict)
-    coarse_ids: dict[str, int] = field(default_factory=dict)
+    schema: Schema | None = None  # None if the run has failed
+    channels: int | None = None  # of every stored image; None where each keeps its own
     keep_source_ids: bool = False
-    features: records.FeatureTypes = field(default_factory=dict)  # before --rename_keys
     findings: list[Finding] = field(default_factory=list)
     recipe: str = ""  # a digest of all that shapes a record besides its sample
-    fingerprint: str = ""  # a digest of the recipe and every sample
+    fingerprint: str = ""  # a digest of the recipe, the layouts and every sample
     existing: Existing = field(default_factory=Existing)
     failure: str | None = None  # why no image is to be read
 
@@ -56,9 +57,9 @@ def _power_of_two(value: float) -> int:
     return 1 << max(0, round(math.log2(max(value, 1))))
 
 
-def plan_shards(samples: float, size: float, options: Options) -> Sharding:
+def plan_shards(samples: float, size: float, options: Options, *, of_rows: bool) -> Sharding:
     shards = options.num_shards or min(_power_of_two(size / SHARD_BYTES), 65_536)
-    if options.task == "table":
+    if of_rows:
         enough = min(_ENOUGH_PARTS, size / _TABLE_PART_BYTES.start)
         wanted = max(enough, size / _TABLE_PART_BYTES.stop)
     else:
@@ -67,76 +68,55 @@ def plan_shards(samples: float, size: float, options: Options) -> Sharding:
     return Sharding(shards, shards * _power_of_two(wanted / shards))
 
 
-def _sharding(census: Census, selection: Selection, options: Options) -> dict[str, Sharding]:
-    samples: dict[str, float] = dict.fromkeys(
-        (name for split in sorted(selection.chosen) for name in selection.shares(split)), 0
-    )
-    sizes = samples.copy()
-    for splits, count in sorted(census.pending.items()):
-        for split in selection.kept(splits):
-            for name, share in selection.shares(split).items():
-                samples[name] += count * share
-                sizes[name] += census.bytes[splits] * share
-    return {name: plan_shards(samples[name], sizes[name], options) for name in samples}
-
-
-def _keeps_source_ids(census: Census, selection: Selection) -> bool:
+def _keeps_source_ids(census: Census) -> bool:
     """Own ids are unique only within one annotation file."""
-    pairs = {
-        (split, file) for splits, file in census.id_sources for split in selection.kept(splits)
-    }
-    files = Counter(split for split, _ in pairs)
-    return not census.large_ids and set(files.values()) == {1}
+    files = Counter(split for split, _ in census.id_sources)
+    return census.having["small_id"] == census.having["image"] and set(files.values()) == {1}
+
+
+def _channels(census: Census, options: Options) -> int | None:
+    """Unencoded images all have as many, so that they can be reshaped."""
+    if options.channels or options.image_encoding not in ("raw", "int64"):
+        return options.channels
+    return 1 if census.having["grey"] == census.having["image"] else 3
 
 
 def _digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def _describe_records(plan: Plan, census: Census, layout: Format) -> None:
-    options = layout.options
-    if options.task == "table":
-        from beam_tfrec.tables.schema import feature_types
-
-        plan.features = feature_types(census.kinds, options, plan.findings)
-    else:
-        layout.check_classes(list(census.classes))
-        plan.ids = classes.class_ids(census, layout.given, options, plan.findings)
-        plan.coarse_ids = classes.coarse_class_ids(census, plan.findings)
-        plan.keep_source_ids = _keeps_source_ids(census, plan.selection)
-        plan.features = records.image_feature_types(options, plan.coarse_ids)
-    records.renamed_types(plan.features, options.rename_keys)
+def settings_of(formats: Sequence[str], options: Options) -> dict[str, Any]:
+    distinct = list(dict.fromkeys(formats))
+    return {"format": "_".join(distinct) or "python"} | options.settings(distinct)
 
 
-def plan_records(layout: Format, census: Census) -> Plan:
-    """All of the plan that does not depend on the output folder."""
-    options = layout.options
-    if not census.annotated.total():
-        failure = f"No annotated sample was found. {layout.nothing_found()}"
-        return Plan(found=census.found.total(), failure=failure)
-    selection = select(census, options)
-    found = sum(n * max(1, len(selection.kept(splits))) for splits, n in census.found.items())
-    plan = Plan(selection, found, sharding=_sharding(census, selection, options))
-    plan.pending = sum(n * len(selection.kept(splits)) for splits, n in census.pending.items())
-    if selection.divided not in (None, "train"):
-        detail = f"--split_ratios found no train, and only {selection.divided}"
-        plan.findings.append(finding("split_divided", ".", detail))
+def make_plan(census: Census, origins: Sequence[Origin], options: Options) -> Plan:
+    unused = {reason: count for reason, count in sorted((+census.files).items()) if reason}
+    splits = sorted({*census.found, *(options.split_ratios or ())} - {""})
+    of_rows = bool(census.having["row"])
+    plan = Plan(
+        settings_of([origin.format for origin in origins], options),
+        origins,
+        Files(sum(origin.files_found for origin in origins), census.files[""], unused),
+        census.found.total(),
+        census.pending.total(),
+        {
+            x: plan_shards(census.pending[x], census.bytes[x], options, of_rows=of_rows)
+            for x in splits
+        },
+        channels=_channels(census, options),
+        keep_source_ids=_keeps_source_ids(census),
+    )
     try:
-        if not plan.pending:
-            raise DatasetError(f"No sample is left to write. {layout.nothing_found()}")
-        _describe_records(plan, census, layout)
+        schema = describe(census, origins, options, plan.findings)
+        schema.keys()  # refuses keys that clash
     except DatasetError as error:
         plan.failure = str(error)
-    return plan
-
-
-def make_plan(layout: Format, census: Census) -> Plan:
-    options, plan = layout.options, plan_records(layout, census)
-    if plan.failure:
         return plan
-    shape = plan.ids, plan.coarse_ids, plan.keep_source_ids, plan.features
-    plan.recipe = _digest(__version__, options.settings(), shape)
-    plan.fingerprint = _digest(plan.recipe, census.digest)
+    plan.schema = schema
+    shape = asdict(schema), plan.channels, plan.keep_source_ids
+    plan.recipe = _digest(__version__, plan.settings, shape)
+    plan.fingerprint = _digest(plan.recipe, [origin.layout for origin in origins], census.digest)
     if not options.check_only:
-        plan.existing = inspect_output(options, plan.fingerprint, plan.sharding)
+        plan.existing = inspect_output(options, plan.settings, plan.fingerprint, plan.sharding)
     return plan

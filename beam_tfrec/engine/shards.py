@@ -21,7 +21,7 @@ class WrittenPart(NamedTuple):
     lengths: list[int]
 
 
-class Shard(NamedTuple):
+class JoinedShard(NamedTuple):
     split: str
     number: int  # as planned; empty shards leave gaps
     path: str  # in staging, or already published
@@ -47,14 +47,16 @@ def _write_index(parts: list[WrittenPart], output: str) -> str:
     path, start = staging_path(output), 0
     with storage.create(path) as file:
         for part in parts:
-            sizes = np.array(part.lengths) + FRAMING_BYTES
+            sizes = np.array(part.lengths, np.int64) + FRAMING_BYTES
             pairs = np.column_stack((start + np.cumsum(sizes) - sizes, sizes))
             file.write(b"%d %d\n" * len(pairs) % tuple(pairs.ravel().tolist()))
             start += part.piece.length
     return path
 
 
-def assemble(split: str, number: int, written: Iterable[WrittenPart], options: Options) -> Shard:
+def assemble(
+    split: str, number: int, written: Iterable[WrittenPart], options: Options
+) -> JoinedShard:
     """The shard of these parts. Nothing is copied if some file holds just them already."""
     parts = sorted(written)
     sizes = {part.fingerprint: part.piece.length for part in parts}
@@ -67,4 +69,4 @@ def assemble(split: str, number: int, written: Iterable[WrittenPart], options: O
         path, crc32c = copy_pieces([part.piece for part in parts], options.folder)
     index = _write_index(parts, options.folder) if options.compression == "none" else None
     examples = sum(len(part.lengths) for part in parts)
-    return Shard(split, number, path, index, examples, size, crc32c, sizes)
+    return JoinedShard(split, number, path, index, examples, size, crc32c, sizes)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+import google_crc32c
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,11 +29,15 @@ def _spread(values: ArrayLike, *salt: object) -> Any:
 
 def sample_key(sample: Sample, seed: int) -> int:
     """The size keeps apart images that have one name in different folders."""
-    return _hash(seed, sample.filename, sample.file.size if sample.file else sample.where)
+    if sample.file or sample.where or not sample.image:
+        return _hash(seed, sample.filename, sample.file.size if sample.file else sample.where)
+    return _hash(seed, sample.filename, google_crc32c.value(sample.image.data))
 
 
 def row_keys(rows: Rows, seed: int) -> Any:
-    return _spread(np.arange(rows.first, rows.first + rows.count), seed, rows.source)
+    return _spread(
+        np.arange(rows.first, rows.first + rows.count, dtype=np.int64), seed, rows.source
+    )
 
 
 def part_of(key: Any, parts: int) -> Any:
@@ -50,7 +55,7 @@ def content_id(size: Any, crc32c: Any) -> Any:
     return size << 32 | crc32c
 
 
-def shares_of(contents: ArrayLike, ratios: Mapping[str, float], seed: int) -> Any:
-    """For each content id, a place in `ratios`. Nothing else counts, so adding data moves none."""
+def choose_splits(contents: ArrayLike, ratios: Mapping[str, float], seed: int) -> Any:
+    """For each content id, an index into `ratios`. Nothing else counts, so adding data moves none."""
     bounds = np.cumsum(list(ratios.values()))[:-1]
     return np.searchsorted(bounds, _spread(contents, "split", seed) / 2.0**64, side="right")

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
-from beam_tfrec import folder
+from beam_tfrec import features
 from beam_tfrec.engine.plan import Plan
-from beam_tfrec.features.records import renamed_types
+from beam_tfrec.features.schema import Schema
 from beam_tfrec.findings import KINDS
-from beam_tfrec.folder import Manifest
+from beam_tfrec.manifest import Class, Findings, Manifest, Split
 from beam_tfrec.options import Options
 from beam_tfrec.report.tally import Tally
 from beam_tfrec.version import FORMAT_VERSION, __version__
@@ -22,34 +21,28 @@ def _split_order(name: str) -> tuple[int, str]:
     return (_FIRST_SPLITS.index(name) if name in _FIRST_SPLITS else len(_FIRST_SPLITS)), name
 
 
-def _split(name: str, plan: Plan, tally: Tally) -> dict[str, Any]:
+def _split(name: str, schema: Schema, tally: Tally) -> Split:
     fates, classes = tally.of("fate", name), tally.of("class", name)
-    ranges = sorted((subject, x) for (split, subject), x in tally.ranges.items() if split == name)
-    return {
-        "examples": fates["written"],
-        "rejected": fates["rejected"],
-        "skipped": fates["skipped"],
-        "classes": {label: classes[label] for label in plan.ids},
-        "image_formats": dict(sorted(tally.of("image_format", name).items())),
-        "ranges": {subject: list(extremes) for subject, extremes in ranges},
-        "shards": [],
-    }
+    return Split(
+        examples=fates["written"],
+        rejected=fates["rejected"],
+        skipped=fates["skipped"],
+        classes={label: classes[label] for label in schema.main_ids},
+        image_formats={str(x): n for x, n in sorted(tally.of("image_format", name).items())},
+        ranges={
+            subject: x for (split, subject), x in sorted(tally.ranges.items()) if split == name
+        },
+        shards=[],
+    )
 
 
-def _findings(tally: Tally) -> dict[str, dict[str, Any]]:
-    codes = sorted(tally.findings, key=lambda code: (_SEVERITY.index(KINDS[code][0]), code))
-    return {
-        code: {
-            "action": KINDS[code][0],
-            "count": tally.findings[code],
-            "source": tally.examples[code][0].source,
-            "message": tally.examples[code][0].message,
-        }
-        for code in codes
-    }
+def _findings(tally: Tally) -> Iterator[tuple[str, Findings]]:
+    for code in sorted(tally.findings, key=lambda code: (_SEVERITY.index(KINDS[code][0]), code)):
+        first = tally.examples[code][0]
+        yield code, Findings(first.action, tally.findings[code], first.source, first.message)
 
 
-def _advice(tally: Tally, options: Options) -> Iterator[str]:
+def _advice(schema: Schema, tally: Tally) -> Iterator[str]:
     """Where the data trips a trainer's default."""
     most = max((high for (_, x), (_, high) in tally.ranges.items() if x == "objects"), default=0)
     if most > 99:
@@ -63,36 +56,44 @@ def _advice(tally: Tally, options: Options) -> Iterator[str]:
             "Model Garden and the Object Detection API silently drop boxes past 100: set "
             f"max_num_instances (Model Garden) or max_number_of_boxes (the API) to {most}."
         )
-    if options.task == "classification" and (pngs := tally.of("image_format")["png"]):
+    if schema.task == "classification" and (pngs := tally.of("image_format")["png"]):
         yield (
             f"{pngs:,} of the images are PNG, and Model Garden's classification input expects "
             "JPEG: set decode_jpeg_only to false."
         )
 
 
-def summarise(plan: Plan, tally: Tally, options: Options) -> Manifest:
-    """The manifest, less its files."""
+def summarise(plan: Plan, tally: Tally) -> Manifest:
+    """The manifest, less its shards and side files."""
     fates = tally.of("fate")
+    schema = plan.schema or Schema(plan.origins[0].task if plan.origins else "images")
+    manifest = Manifest(
+        version=__version__,
+        format_version=FORMAT_VERSION,
+        fingerprint=plan.fingerprint,
+        task=schema.task,
+        settings=plan.settings,
+        read_as=[origin.read_as for origin in plan.origins],
+        features=schema.keys() if plan.schema else {},
+        files=plan.files,
+        samples={"found": plan.found} | {x: fates[x] for x in ("written", *_SEVERITY[:2])},
+        splits={x: _split(x, schema, tally) for x in sorted(plan.sharding, key=_split_order)},
+        findings=dict(_findings(tally)),
+        advice=list(_advice(schema, tally)),
+    )
+    for feature in schema.features:
+        ids = schema.ids.get(feature.name, {})
+        features.class_list(feature, manifest).extend(Class(id, name) for name, id in ids.items())
+    return manifest
 
-    def listed(ids: dict[str, int]) -> list[dict[str, Any]]:
-        return [{"id": id, "name": name} for name, id in ids.items()]
 
-    return {
-        "generator": folder.GENERATOR,
-        "version": __version__,
-        "format_version": FORMAT_VERSION,
-        "fingerprint": plan.fingerprint,
-        "task": options.task,
-        "settings": options.settings(),
-        "classes": listed(plan.ids),
-        "coarse_classes": listed(plan.coarse_ids),
-        "features": renamed_types(plan.features, options.rename_keys) if plan.features else {},
-        "samples": {"found": plan.found} | {x: fates[x] for x in ("written", *_SEVERITY[:2])},
-        "splits": {x: _split(x, plan, tally) for x in sorted(plan.sharding, key=_split_order)},
-        "findings": _findings(tally),
-        "advice": list(_advice(tally, options)),
-        "side_files": [],
-    }
+def check_counts(manifest: Manifest) -> None:
+    """Everything that was found has to be accounted for, once."""
+    samples, files = manifest.samples, manifest.files
+    if 2 * samples["found"] != sum(samples.values()):
+        raise RuntimeError(f"The runner lost or repeated samples: {samples}")
+    if files.found != files.used + sum(files.unused.values()):
+        raise RuntimeError(f"The runner lost or repeated files: {files}")
 
 
 def _allowed(max_rejected: str | None, samples: int) -> int:
@@ -105,9 +106,9 @@ def _allowed(max_rejected: str | None, samples: int) -> int:
 
 def objection(manifest: Manifest, options: Options) -> str | None:
     """Why the dataset is not fit to publish, if it is not."""
-    for name, split in manifest["splits"].items():
-        rejected, samples = split["rejected"], split["rejected"] + split["examples"]
-        if not split["examples"]:
+    for name, split in manifest.splits.items():
+        rejected, samples = split.rejected, split.rejected + split.examples
+        if not split.examples:
             cause = (
                 f"all {rejected:,} of its samples were rejected" if rejected else "it got no sample"
             )

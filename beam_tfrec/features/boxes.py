@@ -1,118 +1,134 @@
-"""The rules for boxes: repair where there is one sensible reading, and otherwise reject."""
+"""A box and a class for each object."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec.structs import astuple, replace
 
-from beam_tfrec.codecs.header import Header
+from beam_tfrec import limits
+from beam_tfrec.codecs.example import Features
 from beam_tfrec.codecs.images import Notes
-from beam_tfrec.findings import Rejection
+from beam_tfrec.features.box_rules import fit_boxes
+from beam_tfrec.features.feature import (
+    Feature,
+    Geometry,
+    Histogram,
+    Ids,
+    Measures,
+    Outline,
+    Record,
+    Shape,
+    Size,
+    Tensors,
+    View,
+    octave,
+)
+from beam_tfrec.findings import Rejection, flag
+from beam_tfrec.manifest import Key
 from beam_tfrec.model import Box, Sample
 
-# No object reaches this many image sizes past the origin, but pixel values do.
-_LARGEST_FRACTION = 2
+OF_OBJECTS = "image/object/"
+CLASS_KEYS = ID, NAME = "image/object/class/label", "image/object/class/text"
+EDGES = tuple(f"image/object/bbox/{edge}" for edge in ("xmin", "ymin", "xmax", "ymax"))
+BOX_ORDERS: dict[str, Callable[..., Sequence[Any]]] = {
+    "xyxy": lambda x0, y0, x1, y1: (x0, y0, x1, y1),
+    "yxyx": lambda x0, y0, x1, y1: (y0, x0, y1, x1),
+    "xywh": lambda x0, y0, x1, y1: (x0, y0, x1 - x0, y1 - y0),
+    "center_xywh": lambda x0, y0, x1, y1: ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0),
+}
 
 
-def same_shape(declared: tuple[float, float], actual: tuple[int, int]) -> bool:
-    """Whether one size is the other scaled, to within a pixel."""
-    (declared_width, declared_height), (width, height) = declared, actual
-    skew = abs(declared_height * width - declared_width * height)
-    return skew <= max(declared_width, declared_height)
+def edges_of(record: Record) -> list[tuple[float, ...]]:
+    return list(zip(*(record.values(key, "float") for key in EDGES), strict=False))
 
 
-def drawn_upright(sample: Sample, header: Header, notes: Notes) -> bool:
-    """Whether the boxes were drawn on the picture after its EXIF orientation was applied."""
-    if header.orientation == 1:
-        return False
-    subject = f"The EXIF orientation is {header.orientation}"
-    if sample.label is not None:
-        notes.append(("orientation_applied", subject))
-        return True
-    declared = sample.width, sample.height
-    if all(declared):
-        stored, turned = (header.width, header.height), header.upright_size
-        fits = declared == stored, declared == turned
-        if not any(fits):
-            fits = same_shape(declared, stored), same_shape(declared, turned)
-        if fits == (True, False):
-            notes.append(("orientation_removed", f"{subject}, but the boxes ignore it"))
-            return False
-        if fits == (False, True):
-            notes.append(("orientation_applied", f"{subject}, and the boxes follow it"))
-            return True
-    notes.append(("orientation_assumed", f"{subject}; nothing tells if the boxes follow it"))
-    return True
+class Boxes(Feature):
+    name, class_keys, first_id = "boxes", CLASS_KEYS, 1  # 0 is the background
+    keys = {
+        **dict.fromkeys((*EDGES, "image/object/area"), Key("float", True)),
+        **dict.fromkeys((NAME, "image/object/view"), Key("bytes", True)),
+        **dict.fromkeys((ID, "image/object/is_crowd"), Key("int64", True)),
+        **dict.fromkeys(("image/object/difficult", "image/object/truncated"), Key("int64", True)),
+    }
+    histograms = {
+        "box_side": Histogram("Square root of object area, in pixels", octave),
+        "objects": Histogram("Objects in an image", lambda n: int(n) if n < 5 else octave(n)),
+    }
+    arguments = "box_order", "max_boxes", "masks", "yolo"
 
+    def is_on(self, sample: Sample) -> bool:
+        return bool(sample.boxes)
 
-def box_frame(sample: Sample, size: tuple[int, int], notes: Notes) -> tuple[float, float]:
-    """The size of the picture that the boxes were drawn on."""
-    declared = sample.width, sample.height
-    if declared == size or not all(declared):
-        return size
-    detail = (
-        f"The annotation is for a {sample.width:g}x{sample.height:g} image, "
-        f"but {sample.filename} is {size[0]}x{size[1]}"
-    )
-    if not same_shape(declared, size):
-        raise Rejection("size_mismatch", detail)
-    notes.append(("size_scaled", detail))
-    return declared
+    def class_names(self, sample: Sample) -> Sequence[str]:
+        return [box.name for box in sample.boxes]
 
+    def keep_classes(self, sample: Sample, listed: Container[str]) -> Sample:
+        for box in sample.boxes:
+            if box.name not in listed:
+                sample = flag(sample, "box_dropped", f"The class {box.name!r} is not listed")
+        return replace(sample, boxes=tuple(box for box in sample.boxes if box.name in listed))
 
-def _describe(box: Box) -> str:
-    return f"The box of {box.name!r} ({box.xmin:g}, {box.ymin:g}, {box.xmax:g}, {box.ymax:g})"
+    def fit(self, sample: Sample, geometry: Geometry, notes: Notes) -> Sample:
+        if len(sample.boxes) > limits.OBJECTS:
+            detail = f"It has {len(sample.boxes):,} objects; the limit is {limits.OBJECTS:,}"
+            raise Rejection("annotation_too_large", detail)
+        return replace(sample, boxes=tuple(fit_boxes(sample, geometry, notes)), fractions=True)
 
-
-def _repair(
-    box: Box, frame: tuple[float, float], pixel: tuple[float, float], notes: Notes
-) -> tuple[float, float, float, float] | None:
-    """Edges inside the frame and in order, or None for a box to drop."""
-    (xmin, xmax), (ymin, ymax) = sorted((box.xmin, box.xmax)), sorted((box.ymin, box.ymax))
-    if xmin == xmax or ymin == ymax:
-        notes.append(("box_empty", f"{_describe(box)} has no area"))
-        return None
-    if (xmin, ymin) != (box.xmin, box.ymin):
-        notes.append(("box_swapped", f"{_describe(box)} has a minimum above its maximum"))
-    width, height = frame
-    image = f"the {width / pixel[0]:g}x{height / pixel[1]:g} image"
-    if xmin >= width or ymin >= height or xmax <= 0 or ymax <= 0:
-        raise Rejection("box_outside", f"{_describe(box)} is wholly outside {image}")
-    if max(-xmin, xmax - width) >= pixel[0] or max(-ymin, ymax - height) >= pixel[1]:
-        notes.append(("box_clipped", f"{_describe(box)} reaches outside {image}"))
-    return max(xmin, 0), max(ymin, 0), min(xmax, width), min(ymax, height)
-
-
-def _check_units(box: Box, fractions: bool) -> None:
-    edges = box.xmin, box.ymin, box.xmax, box.ymax
-    if fractions and max(edges) > _LARGEST_FRACTION:
-        raise Rejection(
-            "box_units", f"{_describe(box)} is too large for fractions: it may be in pixels"
+    def encode(self, sample: Sample, ids: Ids) -> Features:
+        boxes = sample.boxes
+        names, *edges, difficult, truncated, views, crowd, areas, _, _ = (
+            zip(*map(astuple, boxes), strict=True) if boxes else [()] * len(Box.__struct_fields__)
         )
-    has_area = box.xmin != box.xmax and box.ymin != box.ymax
-    if not fractions and has_area and max(edges) <= 1 and any(edge % 1 for edge in edges):
-        raise Rejection("box_units", f"{_describe(box)} is in fractions, where pixels belong")
+        return {
+            **{key: ("float", values) for key, values in zip(EDGES, edges, strict=True)},
+            NAME: ("bytes", list(map(str.encode, names))),
+            ID: ("int64", list(map(ids.__getitem__, names))),
+            "image/object/area": ("float", areas),
+            "image/object/is_crowd": ("int64", bytes(crowd)),
+            "image/object/difficult": ("int64", bytes(difficult)),
+            "image/object/truncated": ("int64", bytes(truncated)),
+            "image/object/view": ("bytes", list(map(str.encode, views))),
+        }
 
+    def measure(self, sample: Sample, measures: Measures) -> None:
+        measures["objects"].append(len(sample.boxes))
+        measures["box_side"] += [math.ceil((box.area or 0) ** 0.5) for box in sample.boxes]
 
-def fit_boxes(
-    sample: Sample, frame: tuple[float, float], stored_area: int, notes: Notes
-) -> Iterator[Box]:
-    """The boxes as fractions of the image, with areas in pixels of the stored image."""
-    width, height = (1.0, 1.0) if sample.fractions else frame
-    pixel = width / frame[0], height / frame[1]
-    for box in sample.boxes:
-        xmin, ymin, xmax, ymax = box.xmin, box.ymin, box.xmax, box.ymax
-        if sample.fractions or xmax <= 1:
-            _check_units(box, sample.fractions)
-        if not (0 <= xmin < xmax <= width and 0 <= ymin < ymax <= height):
-            if not (repaired := _repair(box, (width, height), pixel, notes)):
-                continue
-            xmin, ymin, xmax, ymax = repaired
-        area = (xmax - xmin) * (ymax - ymin) if box.area is None else box.area
-        yield replace(
-            box,
-            xmin=xmin / width,
-            ymin=ymin / height,
-            xmax=xmax / width,
-            ymax=ymax / height,
-            area=area * (stored_area / (width * height)),
-        )
+    def is_in(self, record: Record) -> bool:
+        return any(key in record for key in EDGES)
+
+    def problems(self, record: Record, size: Size | None) -> Iterator[str]:
+        # ImageNet's records have boxes, but only the whole image has a class.
+        classes = filter(None, (record.values(ID, "int64"), record.values(NAME, "bytes")))
+        lists = *(record.values(key, "float") for key in EDGES), *classes
+        if len(lengths := set(map(len, lists))) > 1:
+            yield f"its lists of edges and classes differ in length: {sorted(lengths)}"
+        for number, (xmin, ymin, xmax, ymax) in enumerate(edges_of(record)):
+            if not (0 <= xmin < xmax <= 1 and 0 <= ymin < ymax <= 1):
+                yield (
+                    f"box {number} has no area or is not within [0, 1]: "
+                    f"x {xmin:g} to {xmax:g}, y {ymin:g} to {ymax:g}"
+                )
+
+    def shapes(self, record: Record) -> Iterator[Shape]:
+        classes = self.classes(record)
+        # Another tool's boxes may be anything.
+        corners = np.sort(np.nan_to_num(edges_of(record)).clip(0, 1).reshape(-1, 2, 2), axis=1)
+        for number, edges in enumerate(corners.reshape(-1, 4).tolist()):
+            id, name = classes[number] if number < len(classes) else (None, "")
+            yield Outline(tuple(edges), name, id)
+
+    def needs(self, shaping: Any) -> Sequence[str]:
+        return *EDGES, ID
+
+    def tensors(self, stored: Tensors, view: View) -> Tensors:
+        import tensorflow as tf
+
+        boxes = view.boxes(tf.stack([stored[edge] for edge in EDGES], axis=-1))
+        ordered = BOX_ORDERS[view.shaping.box_order](*tf.unstack(boxes, axis=1))
+        return {
+            "boxes": view.objects(tf.stack(ordered, axis=1)),
+            "labels": view.objects(view.labels(self, stored[ID])),
+        }

@@ -1,76 +1,70 @@
-"""COCO segmentations as PNG masks."""
+"""A mask for each object."""
 
-import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import msgspec
-import numpy as np
-from pycocotools import mask as coco
+from msgspec.structs import replace
 
-from beam_tfrec.codecs import png
+from beam_tfrec.codecs import images
+from beam_tfrec.codecs.example import Features
+from beam_tfrec.codecs.header import check_size
 from beam_tfrec.codecs.images import Notes
+from beam_tfrec.features import boxes
+from beam_tfrec.features.feature import (
+    Feature,
+    Geometry,
+    Ids,
+    Overlay,
+    Record,
+    Shape,
+    Size,
+    Tensors,
+    View,
+)
 from beam_tfrec.findings import Rejection
-from beam_tfrec.model import Box
+from beam_tfrec.manifest import Key
+from beam_tfrec.model import Sample
+
+MASK = "image/object/mask"
 
 
-class _Runs(msgspec.Struct):
-    counts: list[int] | str
-    size: tuple[int, int]
+class Masks(Feature):
+    name = "masks"
+    keys = {MASK: Key("bytes", True)}
 
+    def is_on(self, sample: Sample) -> bool:
+        return any(box.segmentation or box.mask for box in sample.boxes)
 
-_SEGMENTATION = msgspec.json.Decoder(list[list[float]] | _Runs | None)
-# In image sizes. The rasteriser takes memory in proportion to a polygon's perimeter.
-_FARTHEST = 10
+    def fit(self, sample: Sample, geometry: Geometry, notes: Notes) -> Sample:
+        from beam_tfrec.features.outlines import draw_mask  # only masks wait for pycocotools
 
+        check_size(*map(round, geometry.annotated))
+        drawn = ((box, draw_mask(box, geometry, notes)) for box in sample.boxes)
+        return replace(sample, boxes=tuple(replace(x, mask=y, segmentation=b"") for x, y in drawn))
 
-def _from_runs(runs: _Runs, width: int, height: int) -> Any:
-    if runs.size != (height, width):
-        raise ValueError(f"it is for a {runs.size[1]}x{runs.size[0]} image")
-    encoded: Any = {"size": [height, width], "counts": runs.counts}
-    if isinstance(runs.counts, list):
-        if min(runs.counts, default=0) < 0 or sum(runs.counts) != width * height:
-            raise ValueError("its runs do not cover the image")
-        return coco.frPyObjects(encoded, height, width)
-    return encoded
+    def encode(self, sample: Sample, ids: Ids) -> Features:
+        return {MASK: ("bytes", [box.mask for box in sample.boxes])}
 
+    def problems(self, record: Record, size: Size | None) -> Iterator[str]:
+        masks, objects = record.values(MASK, "bytes"), len(boxes.edges_of(record))
+        if masks and len(masks) != objects:
+            yield f"its lists of edges and masks differ in length: {sorted((objects, len(masks)))}"
+        for mask in masks:
+            try:
+                images.prove(mask, header := images.read_header(mask), [])
+            except Rejection as rejection:
+                yield f"a mask is not sound: {rejection.detail}"
+                return
+            if size and (header.width, header.height) != size:
+                yield f"a mask is {header.width}x{header.height}, and the image {size[0]}x{size[1]}"
 
-def _from_polygons(polygons: list[list[float]], width: int, height: int) -> Any:
-    for polygon in polygons:
-        if len(polygon) % 2 or max(map(abs, polygon)) > _FARTHEST * max(width, height):
-            raise ValueError("a polygon has an odd number of values, or lies far outside the image")
-    return coco.merge(coco.frPyObjects(polygons, height, width))
+    def shapes(self, record: Record) -> Iterator[Shape]:
+        classes = record.classes(*boxes.CLASS_KEYS)
+        for mask, (id, name) in zip(record.values(MASK, "bytes"), classes, strict=False):
+            yield Overlay(mask, name, id)
 
+    def needs(self, shaping: Any) -> Sequence[str]:
+        return (MASK,) if shaping.masks else ()
 
-def _rasterise(box: Box, width: int, height: int, notes: Notes) -> Any:
-    shape = _SEGMENTATION.decode(box.mask or b"null")
-    if isinstance(shape, _Runs):
-        encoded = _from_runs(shape, width, height)
-    else:
-        polygons = [polygon for polygon in shape or () if len(polygon) >= 6]
-        if not polygons:
-            notes.append(("mask_from_box", f"An object of {box.name!r} has no segmentation"))
-            left, right = box.xmin * width, box.xmax * width
-            top, bottom = box.ymin * height, box.ymax * height
-            polygons = [[left, top, right, top, right, bottom, left, bottom]]
-        encoded = _from_polygons(polygons, width, height)
-    with warnings.catch_warnings(action="ignore"):  # pycocotools uses a NumPy 1 idiom
-        mask = coco.decode(encoded)
-    if isinstance(shape, _Runs) and np.count_nonzero(mask) != coco.area(encoded):
-        raise ValueError("its runs do not cover the image")
-    return mask
-
-
-def _nearest(length: int, target: int) -> Any:
-    return ((np.arange(target) + 0.5) * (length / target)).astype(np.intp)
-
-
-def draw_mask(box: Box, frame: tuple[float, float], size: tuple[int, int], notes: Notes) -> bytes:
-    """The mask of a fitted box, drawn in the annotation's frame and scaled to the stored size."""
-    width, height = round(frame[0]), round(frame[1])
-    try:
-        mask = _rasterise(box, width, height, notes)
-    except (ValueError, msgspec.DecodeError) as error:
-        raise Rejection("mask_invalid", f"The segmentation of {box.name!r}: {error}") from None
-    if (width, height) != size:
-        mask = mask[_nearest(height, size[1])][:, _nearest(width, size[0])]
-    return png.encode(mask, is_mask=True)
+    def tensors(self, stored: Tensors, view: View) -> Tensors:
+        return {"masks": view.objects(view.planes(stored[MASK]))} if view.shaping.masks else {}

@@ -13,18 +13,16 @@ from lxml import etree
 from lxml.builder import E
 
 from beam_tfrec import folder
-from beam_tfrec.folder import Manifest
+from beam_tfrec.features.drawing import colour
+from beam_tfrec.features.feature import Outline
+from beam_tfrec.manifest import LastRun, Manifest
+from beam_tfrec.report.statistics import HISTOGRAMS
 from beam_tfrec.report.tally import Tally, Thumbnail
 from beam_tfrec.wording import plural, printable
 
 Element = Any
 _CLASSES_SHOWN = 60
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_HISTOGRAMS = {
-    "image_side": "Longer side of images, in pixels",
-    "box_side": "Square root of object area, in pixels",
-    "objects": "Objects in an image",
-}
 
 
 def _div(kind: str, *children: Element, **attributes: str) -> Element:
@@ -41,54 +39,63 @@ def _bar(count: int, largest: int) -> Element:
 
 
 def _status(manifest: Manifest) -> Iterator[Element]:
-    if failure := manifest.get("failure"):
+    if failure := isinstance(manifest, LastRun) and manifest.failure:
         lines = [printable(line, 2000) for line in failure.splitlines()[:_CLASSES_SHOWN]]
         yield _div("status failed", E.b("Nothing was published. "), "\n".join(lines))
-    elif "failure" in manifest:
+    elif isinstance(manifest, LastRun):
         yield _div("status", E.b("The check passed. "), "No shard was written.")
     else:
         yield _div("status", E.b("The dataset is published."))
     for code, where in (("splits", "more than one split"), ("classes", "more than one class")):
-        if found := manifest["findings"].get(f"duplicate_across_{code}"):
+        if found := manifest.findings.get(f"duplicate_across_{code}"):
             yield _div(
                 "status warning",
-                E.b(f"{plural(found['count'], 'duplicate')}: "),
+                E.b(f"{plural(found.count, 'duplicate')}: "),
                 f"the same image is in {where}.",
             )
-    for advice in manifest["advice"]:
+    for advice in manifest.advice:
         yield _div("status warning", advice)
 
 
+def _read_as(manifest: Manifest) -> Iterator[Element]:
+    for layout in manifest.read_as:
+        yield E.h2("Read as")
+        yield _div("layout", _table((), ((x, printable(y, 300)) for x, y in layout.items())))
+    if (files := manifest.files).found:
+        unused = "".join(f", {count:,} {reason}" for reason, count in files.unused.items())
+        yield E.p(E.small(f"Of {plural(files.found, 'file')}: {files.used:,} used{unused}."))
+
+
 def _totals(manifest: Manifest) -> Iterator[Element]:
-    counts = manifest["samples"].items()
+    counts = manifest.samples.items()
     yield _div("cards", *(E.div(E.b(f"{count:,}"), E.small(name)) for name, count in counts))
     rows = (
         (
             name,
-            *(f"{split[key]:,}" for key in ("examples", "rejected", "skipped")),
-            f"{len(split['shards']):,}",
-            f"{sum(shard['bytes'] for shard in split['shards']) / 1e6:,.1f}",
+            *(f"{count:,}" for count in (split.examples, split.rejected, split.skipped)),
+            f"{len(split.shards):,}",
+            f"{split.size / 1e6:,.1f}",
         )
-        for name, split in manifest["splits"].items()
+        for name, split in manifest.splits.items()
     )
-    if manifest["splits"]:
+    if manifest.splits:
         yield _table(("Split", "Examples", "Rejected", "Skipped", "Shards", "MB"), rows)
 
 
 def _classes(manifest: Manifest, tally: Tally) -> Iterator[Element]:
-    totals, splits = tally.of("class"), manifest["splits"]
+    totals, splits = tally.of("class"), manifest.splits
     if not totals:
         return
-    ranked = sorted(manifest["classes"], key=lambda entry: -totals[entry["name"]])
+    ranked = sorted(manifest.classes, key=lambda entry: -totals[entry.name])
     half = _CLASSES_SHOWN // 2
     shown = ranked if len(ranked) <= _CLASSES_SHOWN else ranked[:half] + ranked[-half:]
-    counts = [split["classes"] for split in splits.values()]
+    counts = [split.classes for split in splits.values()]
     largest = [max(split.values()) for split in counts]
     yield E.h2("Class balance")
     if shown != ranked:
         yield E.small(f"The {half} commonest and the {half} rarest of {len(ranked):,} classes.")
     rows = (
-        (printable(x["name"]), str(x["id"]), *map(_bar, (c[x["name"]] for c in counts), largest))
+        (printable(x.name), str(x.id), *map(_bar, (c[x.name] for c in counts), largest))
         for x in shown
     )
     yield _table(("Class", "Id", *splits), rows)
@@ -103,26 +110,26 @@ def _histogram(subject: str, counts: Counter[Any]) -> Element:
         )
 
     rows = ((label(top), _bar(counts[top], max(counts.values()))) for top in sorted(counts))
-    return E.div(E.h3(_HISTOGRAMS[subject]), _table((), rows))
+    return E.div(E.h3(HISTOGRAMS[subject].title), _table((), rows))
 
 
 def _shapes(manifest: Manifest, tally: Tally) -> Iterator[Element]:
-    subjects = _HISTOGRAMS if manifest["task"] == "detection" else ("image_side",)
-    if charts := [_histogram(x, counts) for x in subjects if (counts := tally.of(x))]:
+    if charts := [_histogram(x, counts) for x in HISTOGRAMS if (counts := tally.of(x))]:
         yield E.h2("Sizes")
         yield _div("cards wide", *charts)
-    if manifest["task"] == "table" and manifest["features"]:
-        features = list(manifest["features"].items())[:200]
-        rows = ((printable(key), x["type"] + " list" * x["list"]) for key, x in features)
+    if manifest.task == "table" and manifest.features:
+        features = list(manifest.features.items())[:200]
+        rows = ((printable(key), x.type + " list" * x.is_list) for key, x in features)
         yield E.h2("Features")
         yield _table(("Key", "Type"), rows)
 
 
-def _gallery(thumbnails: Iterable[Thumbnail], ids: dict[str, int]) -> Element:
-    def box(name: str, left: float, top: float, right: float, bottom: float) -> Element:
-        place = f"left:{left:.1%};top:{top:.1%};width:{right - left:.1%};height:{bottom - top:.1%}"
-        colour = f"--colour:hsl({ids[name] * 137 % 360} 90% 62%)"
-        return _div("box", E.span(printable(name, 30)), style=f"{place};{colour}")
+def _gallery(thumbnails: Iterable[Thumbnail]) -> Element:
+    def box(outline: Outline) -> Element:
+        left, top, right, bottom = outline.edges
+        where = f"left:{left:.1%};top:{top:.1%};width:{right - left:.1%};height:{bottom - top:.1%}"
+        style = f"{where};--colour:rgb{colour(outline)}"
+        return _div("box", E.span(printable(outline.name, 30)), style=style)
 
     def figure(shown: Thumbnail) -> Element:
         name = printable(shown.filename)
@@ -130,30 +137,29 @@ def _gallery(thumbnails: Iterable[Thumbnail], ids: dict[str, int]) -> Element:
             src="data:image/jpeg;base64," + base64.b64encode(shown.jpeg).decode(), alt=name
         )
         label = [E.b(printable(shown.label)), " "] if shown.label else []
-        picture = _div("picture", image, *(box(*edges) for edges in shown.boxes))
+        picture = _div("picture", image, *map(box, shown.outlines))
         return E.figure(picture, E.figcaption(*label, f"{name} ({shown.split})"))
 
     return _div("gallery", *map(figure, thumbnails))
 
 
-def _findings(manifest: Manifest, tally: Tally, ids: dict[str, int]) -> Iterator[Element]:
+def _findings(manifest: Manifest, tally: Tally) -> Iterator[Element]:
     yield E.h2("Findings")
-    yield E.small(f"All are in {folder.ISSUES}." if manifest["findings"] else "None.")
-    for code, kind in manifest["findings"].items():
-        badge = E.span({"class": f"action {kind['action']}"}, kind["action"])
+    yield E.small(f"All are in {folder.ISSUES}." if manifest.findings else "None.")
+    for code, kind in manifest.findings.items():
+        badge = E.span({"class": f"action {kind.action}"}, kind.action)
         examples = (
             E.li(E.code(printable(found.source)), f": {printable(found.message, 600)}")
             for found in tally.examples[code]
         )
         shown = [thumbnail for thumbnail in tally.thumbnails if thumbnail.code == code]
-        title = E.h3(badge, f" {code}: {kind['count']:,}")
-        yield _div("finding", title, E.ul(*examples), *([_gallery(shown, ids)] if shown else []))
+        title = E.h3(badge, f" {code}: {kind.count:,}")
+        yield _div("finding", title, E.ul(*examples), *([_gallery(shown)] if shown else []))
 
 
 def render_report(manifest: Manifest, tally: Tally) -> bytes:
-    ids = {entry["name"]: entry["id"] for entry in manifest["classes"]}
     gallery = [thumbnail for thumbnail in tally.thumbnails if not thumbnail.code]
-    title = f"beam-tfrec: {manifest['settings']['format']} conversion"
+    title = f"beam-tfrec: {manifest.settings['format']} conversion"
     head = E.head(
         E.meta(charset="utf-8"),
         E.meta({"http-equiv": "Content-Security-Policy"}, content=_POLICY),
@@ -164,11 +170,12 @@ def render_report(manifest: Manifest, tally: Tally) -> bytes:
     body = E.body(
         E.h1(title),
         *_status(manifest),
+        *_read_as(manifest),
         *_totals(manifest),
         *_classes(manifest, tally),
         *_shapes(manifest, tally),
-        *([E.h2("Gallery"), _gallery(gallery, ids)] if gallery else []),
-        *_findings(manifest, tally, ids),
+        *([E.h2("Gallery"), _gallery(gallery)] if gallery else []),
+        *_findings(manifest, tally),
     )
     page = E.html(head, body, lang="en")
     html: bytes = etree.tostring(page, method="html", encoding="utf-8", doctype="<!DOCTYPE html>")

@@ -1,11 +1,11 @@
 """Counts of what was written and found. Tallies add up, and their size is bounded."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from beam_tfrec.features.feature import Outline
 from beam_tfrec.model import Finding
 
 GALLERY = 12
@@ -20,12 +20,7 @@ class Thumbnail(Struct, frozen=True, order=True, array_like=True):
     filename: str
     label: str
     jpeg: bytes
-    boxes: tuple[tuple[str, float, float, float, float], ...]
-
-
-def octave(value: float) -> int:
-    """The smallest power of two that is at least `value`: a histogram's bin."""
-    return 1 << max(0, math.ceil(value) - 1).bit_length()
+    outlines: tuple[Outline, ...]
 
 
 class Tally(Struct):

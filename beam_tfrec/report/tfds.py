@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from beam_tfrec.folder import Manifest
+from beam_tfrec.features import class_list, of_dataset
+from beam_tfrec.manifest import Class, Key, Manifest
 
 Json = dict[str, Any]
 
@@ -32,9 +33,9 @@ def _sequence(feature: Json) -> Json:
     return _feature("sequence_feature.Sequence", sequence={"feature": feature, "length": _UNKNOWN})
 
 
-def _class_label(classes: list[Json]) -> Json:
+def _class_label(classes: list[Class]) -> Json:
     """TFDS has a name for every number up to the largest id, and they have to differ."""
-    names = {x["id"]: x["name"] for x in classes}
+    names = {x.id: x.name for x in classes}
     count = max(names, default=0) + 1
     content: Json = {"num_classes": count}
     if count - len(names) <= _MOST_UNUSED_IDS:
@@ -44,15 +45,15 @@ def _class_label(classes: list[Json]) -> Json:
     return _feature("class_label_feature.ClassLabel", jsonFeature={"json": json.dumps(content)})
 
 
-def _as_stored(feature: Json) -> Json:
-    uneven = feature["list"] or feature.get("optional")
-    return _tensor(_DTYPES[feature["type"]], [feature.get("length", _UNKNOWN)] if uneven else [])
+def _as_stored(key: Key) -> Json:
+    length = _UNKNOWN if key.length is None else key.length
+    return _tensor(_DTYPES[key.type], [length] if key.is_list or key.optional else [])
 
 
 def _pixels(manifest: Manifest) -> Json:
-    splits, encoding = manifest["splits"].values(), manifest["settings"]["image_encoding"]
+    splits, encoding = manifest.splits.values(), manifest.settings["image_encoding"]
     height, width, channels = (
-        {x for split in splits for x in split["ranges"][subject]}
+        {x for split in splits for x in split.ranges[subject]}
         for subject in ("height", "width", "channels")
     )
     if encoding not in ("raw", "int64"):
@@ -62,44 +63,36 @@ def _pixels(manifest: Manifest) -> Json:
     return _tensor("uint8", shape, "bytes" if encoding == "raw" else "none")
 
 
-def _stored_key(manifest: Manifest, key: str) -> str:
-    renamed: dict[str, str] = manifest["settings"]["rename_keys"] or {}
-    return renamed.get(key, key)
-
-
 def features(manifest: Manifest) -> Json:
     """`features.json`: every feature under its stored key, with images and labels as such."""
-    described = {key: _as_stored(feature) for key, feature in manifest["features"].items()}
-    if manifest["task"] != "table":
-        label = _class_label(manifest["classes"])
-        special = {
-            "image/encoded": _pixels(manifest),
-            "image/class/label": label,
-            "image/class/coarse_label": _class_label(manifest["coarse_classes"]),
-            "image/object/class/label": _sequence(label),
-        }
-        stored = {_stored_key(manifest, key): feature for key, feature in special.items()}
-        described = {key: stored.get(key, feature) for key, feature in described.items()}
+    described = {key: _as_stored(feature) for key, feature in manifest.features.items()}
+    if manifest.task != "table":
+        described[manifest.stored_key("image/encoded")] = _pixels(manifest)
+    for feature in of_dataset(manifest):
+        if feature.class_keys:
+            name = manifest.stored_key(feature.class_keys[0])
+            label, key = _class_label(class_list(feature, manifest)), manifest.features[name]
+            described[name] = _sequence(label) if key.is_list or key.optional else label
     return _feature("features_dict.FeaturesDict", featuresDict={"features": described})
 
 
 def dataset_info(manifest: Manifest) -> Json:
     """`dataset_info.json`. Its name is the format's, as the bytes may not depend on any path."""
     info: Json = {
-        "name": manifest["settings"]["format"],
+        "name": manifest.settings["format"],
         "version": "1.0.0",
         "fileFormat": "tfrecord",
         "splits": [
             {
                 "name": name,
-                "numBytes": sum(shard["bytes"] for shard in split["shards"]),
-                "shardLengths": [shard["examples"] for shard in split["shards"]],
+                "numBytes": split.size,
+                "shardLengths": [shard.examples for shard in split.shards],
                 "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
             }
-            for name, split in manifest["splits"].items()
+            for name, split in manifest.splits.items()
         ],
     }
-    if manifest["task"] == "classification":
-        keys = (_stored_key(manifest, key) for key in ("image/encoded", "image/class/label"))
+    if manifest.task == "classification":
+        keys = (manifest.stored_key(key) for key in ("image/encoded", "image/class/label"))
         info["supervisedKeys"] = {"tuple": {"items": [{"featureKey": key} for key in keys]}}
     return info

@@ -2,26 +2,25 @@
 
 import contextlib
 import dataclasses
-import json
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrec import folder, storage
 from beam_tfrec.engine import commit
-from beam_tfrec.engine.plan import Plan
+from beam_tfrec.engine.plan import Plan, settings_of
 from beam_tfrec.engine.publish import write_last_run
-from beam_tfrec.engine.summary import summarise
 from beam_tfrec.errors import DatasetError, OutputError, StorageError, UsageError
-from beam_tfrec.folder import Manifest
+from beam_tfrec.manifest import Manifest, as_json, read_last_run, read_manifest
 from beam_tfrec.options import Options, declared, parse_options
 from beam_tfrec.report.tally import Tally
 from beam_tfrec.running import runners
-from beam_tfrec.transforms.convert import Convert
+from beam_tfrec.transforms.convert import Convert, Graph
 
 _LOG = logging.getLogger("beam_tfrec")
 
@@ -37,7 +36,7 @@ def with_folders(options: Options) -> tuple[Options, str | None]:
     has_input = options.input or options.annotations or options.images
     if has_input and options.output:
         return options, None
-    if not has_input and (options.output or options.format != "voc"):
+    if not has_input and (options.output or options.format not in (None, "voc")):
         raise UsageError("--input is required: the dataset's folder or file.")
     if has_input and not options.check_only:
         raise UsageError("--output is required: the folder for the dataset.")
@@ -47,49 +46,46 @@ def with_folders(options: Options) -> tuple[Options, str | None]:
     from beam_tfrec.running.sample import draw_sample
 
     draw_sample(f"{scratch}/input")
-    sample = dataclasses.replace(options, input=f"{scratch}/input", output=f"{scratch}/output")
-    return sample, f"No --input was given: converting the built-in sample, drawn in {sample.input}."
-
-
-def last_summary(output: str) -> Manifest | None:
-    """The account of the last run that published nothing."""
-    summary: Manifest | None = json.loads(
-        storage.read_if_present(f"{output}/{folder.LAST_SUMMARY}") or "null"
+    sample = dataclasses.replace(options, input=(f"{scratch}/input",), output=f"{scratch}/output")
+    return (
+        sample,
+        f"No --input was given: converting the built-in sample, drawn in {scratch}/input.",
     )
-    return summary
 
 
 def _report_failure(failure: str, options: Options) -> None:
     """A run that fails before it can plan still leaves a report, and not that of an earlier run."""
     with contextlib.suppress(StorageError):
-        if (last_summary(options.folder) or {}).get("failure") != failure:
-            summary = summarise(Plan(), Tally(), options) | {"failure": failure}
-            write_last_run(summary, Tally(), [], options.folder)
+        if not (last := read_last_run(options.folder)) or last.failure != failure:
+            plan = Plan(settings_of([options.format] if options.format else [], options))
+            write_last_run(plan, Tally(), [], failure, options.folder)
 
 
 def _renumbered(before: Manifest | None, after: Manifest) -> Iterator[str]:
-    old = {entry["name"]: entry["id"] for entry in before["classes"]} if before else {}
-    moved = [x for x in after["classes"] if old.get(x["name"], x["id"]) != x["id"]]
+    old = {entry.name: entry.id for entry in before.classes} if before else {}
+    moved = [x for x in after.classes if old.get(x.name, x.id) != x.id]
     if moved:
-        changes = ", ".join(f"{x['name']!r} from {old[x['name']]} to {x['id']}" for x in moved[:10])
+        changes = ", ".join(f"{x.name!r} from {old[x.name]} to {x.id}" for x in moved[:10])
         yield (
             f"The ids of {len(moved)} of the classes changed: {changes}. A model trained on the "
             "earlier dataset needs the earlier ids; --classes fixes them."
         )
 
 
-def launch(options: Options, flags: PipelineOptions, watch: runners.Watcher) -> Outcome:
+def launch(
+    options: Options, flags: PipelineOptions, watch: runners.Watcher, graph: Graph = Convert
+) -> Outcome:
     output, journal_path = options.folder, f"{options.folder}/{folder.JOURNAL}"
-    before, journal = folder.read_manifest(output), storage.read_if_present(journal_path)
+    before, journal = read_manifest(output), storage.read_if_present(journal_path)
     try:
-        if not runners.run(options, flags, watch, Convert):
+        if not runners.run(options, flags, watch, graph):
             return Outcome(None)
     except (DatasetError, StorageError) as error:
-        if isinstance(error, StorageError) and folder.read_manifest(output) not in (before, None):
+        if isinstance(error, StorageError) and read_manifest(output) not in (before, None):
             raise OutputError(commit.OVERTAKEN.format(output)) from None
         _report_failure(str(error), options)
         raise
-    manifest = last_summary(output) if options.check_only else folder.read_manifest(output)
+    manifest = read_last_run(output) if options.check_only else read_manifest(output)
     if manifest is None:
         raise OutputError(f"{output} has no manifest: another run is replacing the dataset.")
     if options.check_only:
@@ -98,23 +94,38 @@ def launch(options: Options, flags: PipelineOptions, watch: runners.Watcher) -> 
     return Outcome(manifest, untouched, tuple(_renumbered(before, manifest)))
 
 
-def convert(format: str = "voc", **options: object) -> Manifest:
-    """Convert a dataset, as `beam-tfrec convert FORMAT` does, and return its manifest.
-
-    Keywords are the command's flags, ours and Beam's: `input="VOC2012"`, `runner="FlinkRunner"`.
-    A failure raises a `beam_tfrec.Error`. A job that is only launched returns an empty manifest.
-    """
-    ours = {field.name for field in declared()}
-    parsed = parse_options(format, {k: v for k, v in options.items() if k in ours})
+def parse_keywords(
+    format: str | None, keywords: Mapping[str, object]
+) -> tuple[Options, PipelineOptions]:
+    """Our options, and Beam's."""
+    ours = {"steps", *(field.name for field in declared())}
+    parsed = parse_options(format, {k: v for k, v in keywords.items() if k in ours})
     flags = [
         f"--{name}" if value is True else f"--{name}={value}"
-        for name, given in options.items()
+        for name, given in keywords.items()
         if name not in ours and given is not None and given is not False
         for value in (given if isinstance(given, list) else [given])
     ]
-    beam_options = runners.beam_options(flags, format)
-    parsed, note = with_folders(parsed)
-    outcome = launch(parsed, beam_options, contextlib.nullcontext)
-    for text in filter(None, (note, *outcome.notes)):
+    return parsed, runners.beam_options(flags, format)
+
+
+def run_quietly(options: Options, flags: PipelineOptions, graph: Graph) -> dict[str, Any]:
+    """For Python's callers: the manifest as manifest.json has it, or nothing if the job goes on."""
+    outcome = launch(options, flags, contextlib.nullcontext, graph)
+    for text in outcome.notes:
         _LOG.warning(text)
-    return outcome.manifest or {}
+    return dict(msgspec.json.decode(as_json(outcome.manifest or {})))
+
+
+def convert(format: str | None = None, **options: object) -> dict[str, Any]:
+    """Convert a dataset, as `beam-tfrec convert` does, and return its manifest.
+
+    Keywords are the command's flags, ours and Beam's: `input="VOC2012"`, `runner="FlinkRunner"`.
+    `steps` are functions that each take a `Sample` and return one, or None to skip it.
+    A failure raises a `beam_tfrec.Error`. A job that is only launched returns an empty manifest.
+    """
+    parsed, flags = parse_keywords(format, options)
+    parsed, note = with_folders(parsed)
+    if note:
+        _LOG.warning(note)
+    return run_quietly(parsed, flags, Convert)

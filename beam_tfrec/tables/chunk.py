@@ -1,7 +1,7 @@
 """A run of rows as Arrow columns, and its bytes between workers."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +9,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.wording import printable
 
 CHUNK_BYTES = 4 << 20
 # What a column's strings stand for, where they are not simply text.
@@ -20,6 +23,7 @@ Role = Literal[
     "nested",  # JSON arrays that hold arrays or objects
 ]
 Faults = dict[int, tuple[str, str]]  # a finding's code and detail, by the row's place in the run
+Named = tuple[str, pa.Array, Role | None]
 _READING = pa.ipc.IpcReadOptions(use_threads=False)  # workers are forks, and one to a core
 
 
@@ -42,6 +46,16 @@ class Chunk:
         kept = ~np.isin(self.places(), list(faults))
         columns = {name: column.filter(kept) for name, column in self.columns.items()}
         return Chunk(columns, self.count, self.roles, self.faults | faults)
+
+
+def from_columns(columns: Iterable[Named], count: int, faults: Faults, source: str) -> Chunk:
+    chunk = Chunk({}, count, faults=faults)
+    for name, column, role in columns:
+        if chunk.columns.setdefault(name, column) is not column:
+            raise DatasetError(f"{source} has two fields that are both '{printable(name)}'.")
+        if role:
+            chunk.roles[name] = role
+    return chunk
 
 
 def pack(chunk: Chunk, compression: str | None = None) -> bytes:

@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
-from beam_tfrec.tables.chunk import Role
-
-Named = tuple[str, pa.Array, Role | None]
+from beam_tfrec.tables.chunk import Named, Role
 
 
 def is_list(type: pa.DataType) -> bool:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from beam_tfrec import limits
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.tables import columns
-from beam_tfrec.tables.chunk import Chunk, Faults, Role
+from beam_tfrec.tables.chunk import Chunk, Faults, Named, Role
 from beam_tfrec.wording import printable
 
 _DEEPEST_KEY = 16
@@ -95,7 +95,7 @@ def _column(
 
 def _fields(
     rows: list[dict[str, Any]], above: tuple[str, ...], schema: Mapping[str, str], source: str
-) -> Iterator[columns.Named]:
+) -> Iterator[Named]:
     """A column for each key. An object's own keys are columns too, unless --schema names it."""
     keys = set[str]().union(*rows)
     if len(keys) > limits.JSON_KEYS:
@@ -111,9 +111,7 @@ def _fields(
         yield name, *_column(values, found, flatten=schema.get(name, "bytes") != "bytes")
 
 
-def decoded(
-    chunk: Chunk, schema: Mapping[str, str], source: str
-) -> tuple[list[columns.Named], Faults]:
+def decoded(chunk: Chunk, schema: Mapping[str, str], source: str) -> tuple[list[Named], Faults]:
     """The columns of a chunk of lines, and the lines that hold no object."""
     rows, faults = [], {}
     for place, line in enumerate(chunk.columns["text"].to_pylist()):

@@ -1,156 +1,238 @@
-"""From the input's files to batches of samples or rows."""
+"""`ReadSamples`: from the inputs' files to the samples, or rows, of each split."""
 
+import dataclasses
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import apache_beam as beam
-import msgspec
-from apache_beam.pvalue import AsSingleton, TaggedOutput
+from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
-from beam_tfrec import storage
-from beam_tfrec.engine.census import Census
-from beam_tfrec.formats import format_class
-from beam_tfrec.formats.shared.base import Format
-from beam_tfrec.model import Draft, Item, Rows, Sample, Work
-from beam_tfrec.options import Options
-from beam_tfrec.threads import map_ahead
+from beam_tfrec.engine.origin import origin_of, prefixes
+from beam_tfrec.engine.placing import Placing, place
+from beam_tfrec.engine.selection import Splits, select
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.findings import finding
+from beam_tfrec.formats.layout_file import read_layouts
+from beam_tfrec.formats.shared import names, pairing
+from beam_tfrec.formats.shared.image_files import ImageFiles
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.formats.source import Source, new_tree
+from beam_tfrec.model import File, Item, Rows, Sample, Unpaired
+from beam_tfrec.options import Options, parse_options
+from beam_tfrec.transforms import provenance, views
+from beam_tfrec.transforms.parcels import batches, opened
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import READING, Workers
 
-ITEMS = msgspec.msgpack.Decoder(list[Item])
-Keyed = tuple[int, bytes]
-_BATCH_ITEMS = 4096
-_BATCH_BYTES = 2 << 20
+# An input's number and a bucket's. A negative bucket holds items that need no pairing.
+_Key = tuple[int, int]
+_Keyed = tuple[_Key, bytes]
+_Group = tuple[_Key, Iterable[bytes]]
+_Ready = tuple[int, bytes]
+
+_IMAGES_A_TASK = 4096
 _FILES_A_TASK = 128
 _BYTES_A_TASK = 1 << 18
 
 
-def _bulk(item: Item) -> int:
-    if isinstance(item, Draft):
-        item = item.sample
-    if isinstance(item, Sample):
-        return len(item.image.data) if item.image else 128 * len(item.boxes)
-    return len(item.data) if isinstance(item, Rows) else 0
-
-
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
+def _tasks(tree: Tree) -> Iterator[list[File]]:
+    """The listing as it comes, in amounts that are worth sending to a worker."""
+    images: list[File] = []
+    others: list[File] = []
     size = 0
-    for item in items:
-        batch.append(item)
-        size += _bulk(item)
-        if len(batch) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _keyed(
-    items: Iterable[Item], key: Callable[[Item], str] | None, origin: int, workers: Workers
-) -> Iterator[Keyed]:
-    """Parcels for a round: by its key's bucket, or else each batch to a worker of its own."""
-    for number, batch in enumerate(_batches(items)):
-        if key is None:
-            yield hash((origin, number)), workers.pack(batch)
+    for file in tree.input.files():
+        tree.add(file)
+        if names.is_image(file.name):
+            images.append(file)
+            if len(images) >= _IMAGES_A_TASK:
+                yield images
+                images = []
             continue
-        buckets = defaultdict(list)
-        for item in batch:
-            buckets[zlib.crc32(key(item).encode()) % workers.buckets].append(item)
-        yield from ((bucket, workers.pack(members)) for bucket, members in buckets.items())
+        others.append(file)
+        size += file.size
+        if len(others) >= _FILES_A_TASK or size >= _BYTES_A_TASK:
+            yield others
+            others, size = [], 0
+    yield from filter(None, (images, others))
 
 
-def _survey(_: object, options: Options, workers: Workers) -> Iterator[Any]:
-    layout = format_class(options.format)(options)
-    tasks: list[Keyed] = []
-    count = 0
-
-    def without_work() -> Iterator[Item]:
-        nonlocal count
-        task: list[Work] = []
-        size = 0
-        for item in layout.survey():
-            if not isinstance(item, Work):
-                yield item
-                continue
-            task.append(item)
-            size, count = size + item.file.size, count + 1
-            if len(task) >= _FILES_A_TASK or size >= _BYTES_A_TASK:
-                tasks.append((count, workers.pack(task)))
-                task, size = [], 0
-        if task:
-            tasks.append((count, workers.pack(task)))
-
-    for parcel in _keyed(without_work(), layout.rounds[0].key, 0, workers):
-        yield parcel
-        yield from (TaggedOutput("work", task) for task in tasks)
-        tasks.clear()
-    yield from (TaggedOutput("work", task) for task in tasks)
-    workers.begin(READING, count)
-    yield TaggedOutput("layout", layout)
+def _by_bucket(
+    items: Iterable[Any], stem: Callable[[Any], str], input: int, workers: Workers
+) -> Iterator[_Keyed]:
+    buckets = defaultdict(list)
+    for item in items:
+        buckets[zlib.crc32(stem(item).encode()) % workers.buckets].append(item)
+    return (((input, bucket), workers.pack(own)) for bucket, own in buckets.items())
 
 
-def _opened(parcels: Iterable[bytes], workers: Workers) -> list[Any]:
-    return [item for parcel in parcels for item in workers.unpack(parcel, ITEMS)]
+def _annotated(items: Iterable[Item], input: int) -> TaggedOutput:
+    counts: Counter[tuple[int, Splits]] = Counter()
+    for item in items:
+        if isinstance(item, Rows) or (isinstance(item, Sample) and item.annotated):
+            counts[input, item.splits] += isinstance(item, Rows) or item.fate != "skipped"
+    return TaggedOutput("annotated", counts)
 
 
-def _parse(task: tuple[int, Iterable[bytes]], layout: Format, workers: Workers) -> Iterator[Keyed]:
-    files = [work.file for work in _opened(task[1], workers)]
-    for file in files:
-        storage.expect(file)
-    threads = min(len(files), storage.backend(files[0].path).in_flight)
-    parse = layout.parse if threads == 1 else lambda file: list(layout.parse(file))
-    items = chain.from_iterable(map_ahead(parse, files, threads))
-    yield from _keyed(items, layout.rounds[0].key, task[0], workers)
+def _send_on(items: Iterable[Item | Unpaired], task: _Key, workers: Workers) -> Iterator[Any]:
+    """What has to be paired goes by its name, and the rest to any worker."""
+    input = task[0]
+    for number, batch in enumerate(batches(items)):
+        unpaired = (item for item in batch if isinstance(item, Unpaired))
+        yield from _by_bucket(unpaired, pairing.first_stem, input, workers)
+        if ready := [item for item in batch if not isinstance(item, Unpaired)]:
+            yield (input, -1 - abs(hash((task, number)) >> 8)), workers.pack(ready)
+            yield _annotated(ready, input)
+
+
+def _list(_: object, options: Options, workers: Workers) -> Iterator[Any]:
+    paths: Sequence[str | None] = options.input or (None,)
+    layouts = read_layouts(options) if options.layout else [None] * len(paths)
+    sources = []
+    for input, (path, layout) in enumerate(zip(paths, layouts, strict=True)):
+        tree = new_tree(path, layout, options)
+        for number, files in enumerate(_tasks(tree)):
+            yield TaggedOutput("tasks", ((input, number), workers.pack(files)))
+        sources.append(source := Source(tree, layout, options))
+        yield from _send_on(source.format.declared(tree), (input, -1), workers)
+    options.refuse_unused([source.layout.format for source in sources])
+    if len(tasks := {source.format.task for source in sources}) > 1:
+        raise DatasetError(
+            f"One dataset has one task, and the inputs are {' and '.join(sorted(tasks))}."
+        )
+    workers.begin(READING, sum(source.files_found for source in sources))
+    yield TaggedOutput("sources", sources)
+
+
+def _parse(task: _Group, sources: list[Source], workers: Workers) -> Iterator[Any]:
+    files = opened(task[1], workers)
+    yield from _send_on(sources[task[0][0]].read(files), task[0], workers)
     workers.advance(len(files))
 
 
-def _round(
-    group: tuple[int, Iterable[bytes]], number: int, layout: Format, workers: Workers
-) -> Iterator[Any]:
-    items = layout.rounds[number].step(_opened(group[1], workers), layout)
-    if number + 1 < len(layout.rounds):
-        yield from _keyed(items, layout.rounds[number + 1].key, group[0], workers)
+def _finished(items: Iterable[Item], input: int, workers: Workers) -> Iterator[Any]:
+    for batch in batches(items):
+        yield TaggedOutput("ready", (input, workers.pack(batch)))
+        yield _annotated(batch, input)
+
+
+def _pair(group: _Group, sources: list[Source], workers: Workers) -> Iterator[Any]:
+    (input, bucket), parcels = group
+    format = sources[input].format
+    if bucket < 0 or not isinstance(format, ImageFiles):
+        yield from (TaggedOutput("ready", (input, parcel)) for parcel in parcels)
         return
-    census = Census()
-    for batch in _batches(items):
-        census.add(batch, layout.options)
-        yield workers.pack(batch)
-    yield TaggedOutput("census", census)
+    paired, entangled = pairing.pair_at_once(opened(parcels, workers), format)
+    yield from _finished(paired, input, workers)
+    yield from _by_bucket(entangled, pairing.own_stem, input, workers)
 
 
-class Found(NamedTuple):
-    batches: beam.PCollection[bytes]
-    layout: beam.PCollection[Format]
-    censuses: beam.PCollection[Census]
+def _pair_entangled(group: _Group, sources: list[Any], workers: Workers) -> Iterator[_Keyed]:
+    input = group[0][0]
+    paired = pairing.pair(opened(group[1], workers), sources[input].format)
+    return _by_bucket(paired, pairing.own_stem, input, workers)
 
 
-class Read(beam.PTransform):
-    """Lists, parses and pairs on the workers, so the graph is as small for any dataset."""
+def _settle(group: _Group, workers: Workers) -> Iterator[Any]:
+    return _finished(pairing.settle(opened(group[1], workers)), group[0][0], workers)
 
-    def __init__(self, options: Options, workers: Workers) -> None:
-        super().__init__()
-        self._options, self._site = options, workers
 
-    def expand(self, begin: Any) -> Found:
-        workers = self._site
-        survey = (
-            begin
-            | beam.Impulse()
-            | "List" >> step(_survey, self._options, workers, main=Keyed, work=Keyed, layout=Any)
+def _select(
+    sources: list[Source], options: Options, workers: Workers, *counts: Iterable[Any]
+) -> Iterator[Any]:
+    annotated: list[Counter[Splits]] = [Counter() for _ in sources]
+    for (input, splits), count in (x for own in counts for one in own for x in one.items()):
+        annotated[input][splits] += count
+    selections, placings = select(annotated, options), []
+    for input, prefix in enumerate(prefixes(options.input)):
+        source, selection = sources[input], selections[input]
+        given = source.format.given if options.drop_unlisted_classes else None
+        listed = frozenset(name for _, name in given.entries) if given else None
+        placings.append(Placing(selection, prefix, source.format.task, listed))
+        yield TaggedOutput(
+            "origins", origin_of(input, source, prefix, is_empty=not selection.defined)
         )
-        layout = AsSingleton(survey.layout)
-        tasks = survey.work | "Spread" >> beam.GroupByKey()
-        parsed = tasks | "Parse" >> step(_parse, layout, workers, heavy=True, main=Keyed)
-        parcels = (survey.main, parsed.main) | beam.Flatten()
-        *earlier, last = range(len(format_class(self._options.format).rounds))
-        for number in earlier:
-            groups = parcels | f"Group{number}" >> beam.GroupByKey()
-            paired = groups | f"Pair{number}" >> step(_round, number, layout, workers, main=Keyed)
-            parcels = paired.main
-        groups = parcels | "Group" >> beam.GroupByKey()
-        counted = groups | "Count" >> step(_round, last, layout, workers, main=bytes, census=Any)
-        return Found(counted.main, survey.layout, counted.census)
+    if (divided := selections[0].divided) not in (None, "train"):
+        detail = f"--split_ratios found no train, and only {divided}"
+        yield TaggedOutput("rest", workers.pack([finding("split_divided", ".", detail)]))
+    yield placings
+
+
+def _place(
+    ready: _Ready, placings: list[Placing], options: Options, workers: Workers
+) -> Iterator[Any]:
+    rest = []
+    for item in place(opened([ready[1]], workers), placings[ready[0]], options):
+        if isinstance(item, Sample | Rows) and item.splits and not getattr(item, "fate", None):
+            yield item
+        else:
+            rest.append(item)
+    if rest:
+        yield TaggedOutput("rest", workers.pack(rest))
+
+
+class Dataset(NamedTuple):
+    samples: beam.PCollection[Sample]  # each in one split, which is `sample.splits[0]`
+    rest: beam.PCollection[bytes]
+    origins: beam.PCollection[Any]
+
+    @property
+    def issues(self) -> beam.PCollection[Any]:
+        """The findings on files, and on the samples that are left out."""
+        return views.findings(self.samples)
+
+    @property
+    def classes(self) -> beam.PCollection[dict[str, int]]:
+        """One element: the id of each class."""
+        return views.classes(self.samples)
+
+
+class ReadSamples(beam.PTransform):
+    """Lists, detects, parses and pairs, and reads no image. Takes `convert`'s keywords.
+
+    All of it happens on the workers, so the graph is as small for any dataset.
+    """
+
+    def __init__(self, format: str | None = None, **options: object) -> None:
+        super().__init__()
+        self._options, self._workers = parse_options(format, options), Workers()
+
+    @classmethod
+    def of(cls, options: Options, workers: Workers) -> Self:
+        read = cls()
+        read._options, read._workers = options, workers
+        return read
+
+    def expand(self, begin: Any) -> Dataset:
+        workers = self._workers
+        options = dataclasses.replace(self._options, steps=())  # only Place has to carry these
+        listing = step(
+            _list, options, workers, main=_Keyed, tasks=_Keyed, sources=Any, annotated=Any
+        )
+        listed = begin | beam.Impulse() | "ListAndDetect" >> listing
+        sources = AsSingleton(listed.sources)
+        parsing = step(_parse, sources, workers, heavy=True, main=_Keyed, annotated=Any)
+        parsed = listed.tasks | "Spread" >> beam.GroupByKey() | "Parse" >> parsing
+        by_name = (listed.main, parsed.main) | beam.Flatten() | "GroupByName" >> beam.GroupByKey()
+        outputs: dict[str, Any] = {"main": _Keyed, "ready": _Ready, "annotated": Any}
+        paired = by_name | "Pair" >> step(_pair, sources, workers, **outputs)
+        entangled = (
+            paired.main
+            | "GroupEntangled" >> beam.GroupByKey()
+            | "PairEntangled" >> step(_pair_entangled, sources, workers, main=_Keyed)
+        )
+        claims = entangled.main | "GroupByImage" >> beam.GroupByKey()
+        settled = claims | "Settle" >> step(_settle, workers, **outputs)
+        counts = (AsIter(x.annotated) for x in (listed, parsed, paired, settled))
+        selecting = step(_select, options, workers, *counts, main=Any, origins=Any, rest=bytes)
+        selected = listed.sources | "SelectSplits" >> selecting
+        placing = step(
+            _place, AsSingleton(selected.main), self._options, workers, main=Any, rest=bytes
+        )
+        placed = (paired.ready, settled.ready) | "Ready" >> beam.Flatten() | "Place" >> placing
+        rest = (selected.rest, placed.rest) | "Rest" >> beam.Flatten()
+        provenance.attach(
+            provenance.Provenance(placed.main, rest, selected.origins, options, workers)
+        )
+        return Dataset(placed.main, rest, selected.origins)

@@ -1,75 +1,90 @@
-"""Writing shuffled parts with Beam's TFRecord sink, and joining them into shards."""
+"""`WriteDataset`: validate, shuffle, build, write."""
 
-import functools
+import dataclasses
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from itertools import chain
+from typing import Any, Self
 
 import apache_beam as beam
 import msgspec
 from apache_beam.io import WriteToTFRecord
 from apache_beam.metrics import Metrics
-from apache_beam.pvalue import AsSingleton, TaggedOutput
-from zlib_ng import zlib_ng
+from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
 from beam_tfrec.engine import finding_list
+from beam_tfrec.engine.census import Census
+from beam_tfrec.engine.deal import deal
+from beam_tfrec.engine.origin import Origin
 from beam_tfrec.engine.parts import write_part
-from beam_tfrec.engine.plan import Plan
+from beam_tfrec.engine.plan import Plan, make_plan
+from beam_tfrec.engine.publish import publish
 from beam_tfrec.engine.receipt import WrittenImage
-from beam_tfrec.engine.shards import Shard, WrittenPart, assemble
+from beam_tfrec.engine.shards import JoinedShard, WrittenPart, assemble
 from beam_tfrec.engine.shuffle import Part
+from beam_tfrec.errors import UsageError
 from beam_tfrec.model import Finding
-from beam_tfrec.options import Options
+from beam_tfrec.options import Options, parse_options
 from beam_tfrec.report.tally import Tally
-from beam_tfrec.storage.streams import Checksummed
-from beam_tfrec.transforms.read import Keyed
+from beam_tfrec.transforms import provenance
+from beam_tfrec.transforms.count import Count
+from beam_tfrec.transforms.parcels import Keyed, opened
+from beam_tfrec.transforms.sink import ShardSink
 from beam_tfrec.transforms.step import step
-from beam_tfrec.transforms.workers import Workers
+from beam_tfrec.transforms.workers import CONVERTING, PUBLISHING, Workers
 
 _PAYLOADS = msgspec.msgpack.Decoder(list[bytes])
 _PARTS = msgspec.msgpack.Decoder(list[WrittenPart])
-_GZIP_STREAM = 16 + zlib_ng.MAX_WBITS
-KeyedByPart = tuple[Part, bytes]
+_ENTRIES = msgspec.msgpack.Decoder(list[Finding | WrittenImage])
+_KeyedByPart = tuple[Part, bytes]
+_OF_READING = (
+    "input",
+    "annotations",
+    "images",
+    "layout",
+    "splits",
+    "drop_unlisted_classes",
+    "steps",
+)
 
 
-def count(name: str, amount: int) -> None:
+def _count(name: str, amount: int) -> None:
     """For the runner's own display. Runners may miscount, so nothing depends on these."""
     Metrics.counter("beam_tfrec", name).inc(amount)
 
 
-def by_share(entries: Iterable[Finding | WrittenImage], workers: Workers) -> Iterator[TaggedOutput]:
-    shares = defaultdict(list)
+def _by_bucket(entries: Iterable[Finding | WrittenImage], workers: Workers) -> Iterator[Any]:
+    buckets = defaultdict(list)
     for entry in entries:
-        shares[finding_list.share_of(entry, workers.shares)].append(entry)
-    return (TaggedOutput("findings", (key, workers.pack(found))) for key, found in shares.items())
+        buckets[finding_list.bucket_of(entry, workers.shares)].append(entry)
+    return (TaggedOutput("findings", (key, workers.pack(own))) for key, own in buckets.items())
 
 
-class _Gzipped:
-    """For Beam's `CompressedFile`, which is slower, and whose bytes depend on the system's zlib."""
-
-    def __init__(self, file: Checksummed) -> None:
-        self._file, self._deflater = file, zlib_ng.compressobj(wbits=_GZIP_STREAM)
-
-    def write(self, data: bytes) -> None:
-        self._file.write(self._deflater.compress(data))
-
-    def close(self) -> None:
-        self._file.write(self._deflater.flush())
+def _plan(totals: tuple[Census, list[Origin]], options: Options, workers: Workers) -> Iterator[Any]:
+    yield (plan := make_plan(*totals, options))
+    if not plan.existing.up_to_date:
+        workers.begin(CONVERTING, plan.pending, sum(x.parts for x in plan.sharding.values()))
+        yield from _by_bucket(plan.findings, workers)
 
 
-def _frame(sink: Any, options: Options, records: Iterable[bytes], file: Checksummed) -> None:
-    gzipped = _Gzipped(file) if options.compression == "gzip" else None
-    target = gzipped or file
-    is_framed = options.task == "table"
-    write = target.write if is_framed else functools.partial(sink.write_encoded_record, target)
-    for record in records:
-        write(record)
-    if gzipped:
-        gzipped.close()
+def _deal(parcel: bytes, plan: Plan, options: Options, workers: Workers) -> Iterator[Any]:
+    if plan.existing.up_to_date:
+        return
+    dealt = deal(opened([parcel], workers), plan, options)
+    yield from ((part, workers.pack(payloads)) for part, payloads in dealt.payloads.items())
+    yield from _by_bucket(dealt.findings, workers)
+    if dealt.tally.counts:
+        yield TaggedOutput("tallies", dealt.tally)
 
 
-def _write(
-    group: tuple[Part, Iterable[bytes]], sink: Any, plan: Plan, options: Options, workers: Workers
+def _build(
+    group: tuple[Part, Iterable[bytes]],
+    sink: ShardSink,
+    plan: Plan,
+    options: Options,
+    workers: Workers,
 ) -> Iterator[Any]:
     (split, number), parcels = group
     payloads = [payload for parcel in parcels for payload in workers.unpack(parcel, _PAYLOADS)]
@@ -78,59 +93,112 @@ def _write(
         payloads,
         plan,
         options,
-        frame=functools.partial(_frame, sink, options),
+        sink=sink.write_part,
         spare_cores=workers.spare_cores,
         advance=workers.advance,
     )
     workers.finish_part()
-    count("samples_written", len(receipt.lengths))
-    count("bytes_written", receipt.size)
+    _count("samples_written", len(receipt.lengths))
+    _count("bytes_written", receipt.size)
     yield TaggedOutput("tallies", receipt.tally)
-    yield from by_share([*receipt.findings, *receipt.written_images], workers)
+    yield from _by_bucket([*receipt.findings, *receipt.written_images], workers)
     if piece and receipt.lengths:
         shards, parts = plan.sharding[split]
         written = WrittenPart(number, receipt.fingerprint, piece, receipt.crc32c, receipt.lengths)
         yield (split, number * shards // parts), workers.pack([written])
 
 
-def _assemble(
-    group: tuple[Part, Iterable[bytes]], options: Options, workers: Workers
-) -> Iterator[Shard]:
+def _join(group: tuple[Part, Iterable[bytes]], options: Options, workers: Workers) -> Iterator[Any]:
     (split, number), parcels = group
     yield assemble(split, number, (x for p in parcels for x in workers.unpack(p, _PARTS)), options)
 
 
-class Written(NamedTuple):
-    shards: beam.PCollection[Shard]
-    findings: beam.PCollection[Keyed]
-    tallies: beam.PCollection[Tally]
+def _sort_findings(
+    group: tuple[int, Iterable[bytes]], output: str, workers: Workers
+) -> Iterator[Any]:
+    entries = (entry for parcel in group[1] for entry in workers.unpack(parcel, _ENTRIES))
+    path, tally = finding_list.write_bucket(entries, output)
+    for code, times in tally.findings.items():
+        _count(f"findings_{code}", times)
+    if path:
+        yield path
+        yield TaggedOutput("tallies", tally)
 
 
-class WriteShards(WriteToTFRecord):
-    """`WriteToTFRecord` with its sink, but not its way of dealing records to files.
+def _publish(
+    plan: Plan,
+    options: Options,
+    workers: Workers,
+    shards: Iterable[JoinedShard],
+    buckets: Iterable[str],
+    *tallies: Iterable[Tally],
+) -> Iterator[dict[str, Any]]:
+    workers.begin(PUBLISHING)
+    tally = reduce(Tally.merge, chain(*tallies), Tally())
+    yield msgspec.to_builtins(publish(plan, tally, list(shards), list(buckets), options))
 
-    That way sends every image through a shuffle, starts at a random file, numbers files by UUID
-    and pads with empty ones. Here references are grouped, and each part builds its own records.
+
+class WriteDataset(WriteToTFRecord):
+    """Publishes `Sample`s or dicts as a dataset, with every promise. Gives the manifest.
+
+    It takes `convert`'s keywords, and those of a `ReadSamples` before it by default.
+
+    It is `WriteToTFRecord` with its sink, but not its way of dealing records to files. That way
+    sends every image through a shuffle, starts at a random file and numbers files by UUID. Here
+    references are shuffled, and each image is read, checked and written by one worker.
     """
 
-    def __init__(self, plan: AsSingleton, options: Options, workers: Workers) -> None:
-        super().__init__(options.folder)
-        self._arguments = plan, options, workers
+    def __init__(self, output: str | os.PathLike[str], **options: object) -> None:
+        self.refuse_reading_options(options)
+        parsed = parse_options(None, {"output": output, **options})
+        super().__init__(parsed.folder)
+        self._given = {name: getattr(parsed, name) for name in ("output", *options)}
+        self._workers = Workers()
 
-    def expand(self, parcels: beam.PCollection[KeyedByPart]) -> Written:
-        plan, options, workers = self._arguments
-        write = step(
-            _write,
-            self._sink,
-            plan,
-            options,
-            workers,
-            heavy=True,
-            main=KeyedByPart,
-            findings=Keyed,
-            tallies=Any,
+    @staticmethod
+    def refuse_reading_options(options: Mapping[str, object]) -> None:
+        for name in filter(options.get, _OF_READING):
+            raise UsageError(f"{name} is for reading an input, with convert or ReadSamples.")
+
+    @classmethod
+    def of(cls, options: Options, workers: Workers, *, is_read: bool) -> Self:
+        """With `is_read`, a `ReadSamples` of the same options comes before it."""
+        write = cls(options.folder)
+        write._workers = workers
+        if not is_read:
+            write._given = dict(vars(options))
+        return write
+
+    def _options_after(self, elements: Any) -> tuple[Options, bool]:
+        """Its options, and whether it is the one to divide the split."""
+        reads = [x.options for x in provenance.upstream(elements) if x.origins]
+        divides = bool(self._given.get("split_ratios"))
+        if divides and any(read.split_ratios for read in reads):
+            raise UsageError("Give split_ratios to ReadSamples or to WriteDataset, not to both.")
+        return dataclasses.replace(reads[0] if reads else Options(), **self._given), divides
+
+    def expand(self, elements: Any) -> Any:
+        options, divides = self._options_after(elements)
+        workers = self._workers
+        self._sink = sink = ShardSink(options.folder, gzip=options.compression == "gzip")
+        counted = elements | "Count" >> Count(options, workers, divides=divides)
+        planned = counted.totals | "Validate" >> step(
+            _plan, options, workers, main=Any, findings=Keyed
         )
-        parts = parcels | "Shuffle" >> beam.GroupByKey() | "Write" >> write
-        groups = parts.main | "GroupParts" >> beam.GroupByKey()
-        shards = groups | "Assemble" >> step(_assemble, options, workers, heavy=True, main=Any)
-        return Written(shards.main, parts.findings, parts.tallies)
+        plan = AsSingleton(planned.main)
+        outputs: dict[str, Any] = {"main": _KeyedByPart, "findings": Keyed, "tallies": Any}
+        dealt = counted.parcels | "Deal" >> step(_deal, plan, options, workers, **outputs)
+        building = step(_build, sink, plan, options, workers, heavy=True, **outputs)
+        parts = dealt.main | "Shuffle" >> beam.GroupByKey() | "Build" >> building
+        joining = step(_join, options, workers, heavy=True, main=Any)
+        shards = parts.main | "GroupParts" >> beam.GroupByKey() | "WriteShards" >> joining
+        findings = (
+            (planned.findings, dealt.findings, parts.findings)
+            | beam.Flatten()
+            | "GroupFindings" >> beam.GroupByKey()
+            | "WriteFindings"
+            >> step(_sort_findings, options.folder, workers, main=str, tallies=Any)
+        )
+        results = shards.main, findings.main, dealt.tallies, parts.tallies, findings.tallies
+        publishing = step(_publish, options, workers, *map(AsIter, results), main=Any)
+        return (planned.main | "Publish" >> publishing).main

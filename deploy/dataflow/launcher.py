@@ -7,7 +7,7 @@ import sys
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrec.cli.main import pipeline
-from beam_tfrec.options import TASKS
+from beam_tfrec.options import FORMATS
 from beam_tfrec.running.runners import resembles_ours
 
 
@@ -24,7 +24,7 @@ def _unknown(flags: list[str]) -> set[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("--format", required=True, choices=TASKS)
+    parser.add_argument("--format", required=True, choices=FORMATS)
     chosen, flags = parser.parse_known_args()
     # An optional parameter that was left blank may still be passed.
     flags = [flag for flag in flags if not re.fullmatch(r"--\w+=", flag)]

@@ -4,7 +4,7 @@ import json
 from dataclasses import Field
 from typing import Any
 
-from beam_tfrec.options import PATH_OPTIONS, TASKS, boolean, declared
+from beam_tfrec.options import PATH_OPTIONS, FORMATS, boolean, declared
 
 
 def _parameter(name: str, help: str, pattern: str = "", optional: bool = True) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def _from_option(field: Field[Any]) -> dict[str, Any]:
         pattern = "gs://.+"
     elif field.default is not None:
         help += f" Default: {field.default}."
-    if len(formats) < len(TASKS):
+    if len(formats) < len(FORMATS):
         help += f" For {', '.join(formats)}."
     return _parameter(field.name, help, pattern, optional=field.name != "output")
 
@@ -33,7 +33,7 @@ def metadata() -> dict[str, Any]:
         "name": "beam-tfrec",
         "description": "Converts a dataset to validated, shuffled TFRecord shards.",
         "parameters": [
-            _parameter("format", f"One of {', '.join(TASKS)}.", "|".join(TASKS), optional=False),
+            _parameter("format", f"One of {', '.join(FORMATS)}.", "|".join(FORMATS), optional=False),
             *map(_from_option, declared()),
             _parameter(
                 "sdk_container_image",

@@ -64,10 +64,28 @@ def _label_map(content: str) -> Entries:
     return entries
 
 
+def _check_aliases(source: str, name: str) -> None:
+    """An alias repeats all of its anchor, so a few nested ones stand for billions of values."""
+    sizes: dict[str | None, int] = {}
+    open_anchors: list[tuple[str | None, int]] = []  # each with the count at its start
+    count = 0
+    for event in yaml.parse(source, yaml.BaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_anchors.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_anchors.pop()
+            sizes[anchor] = count - start
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if count > limits.YAML_VALUES:
+            raise DatasetError(f"{name} stands for more than {limits.YAML_VALUES:,} values.")
+
+
 def load_yaml(file: File) -> dict[str, Any]:
     """A YAML mapping whose scalars stay text: a class may be called `no` or `1.10`."""
     try:
-        content = yaml.load(text.read_text(file), yaml.BaseLoader)
+        source = text.read_text(file)
+        _check_aliases(source, file.name)
+        content = yaml.load(source, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).split()).replace('in "<unicode string>",', "at")
         raise DatasetError(f"{file.name} is not valid YAML: {cause}") from None
@@ -109,7 +127,7 @@ def _entries(file: File, task: Task) -> Entries:
     return number_names(list(indexed_names(listed).values()), task)
 
 
-def checked(source: str, entries: Iterable[tuple[int, str]]) -> Classes:
+def checked(source: str, entries: Iterable[tuple[int, str]], task: Task = "detection") -> Classes:
     """The classes, unless an id or a name stands twice."""
     listed = tuple(entries)
     if not listed:
@@ -123,11 +141,11 @@ def checked(source: str, entries: Iterable[tuple[int, str]]) -> Classes:
             raise DatasetError(
                 f"{source} gives {name!r} the id {id}; ids go from 0 to {limits.CLASS_ID:,}."
             )
-    return Classes(source, listed)
+    return Classes(source, listed, "boxes" if task == "detection" else "label")
 
 
 def read_classes(file: File, task: Task) -> Classes:
     try:
-        return checked(file.name, _entries(file, task))
+        return checked(file.name, _entries(file, task), task)
     except (ValueError, KeyError, TypeError, RecursionError, text_format.ParseError) as error:
         raise DatasetError(f"{file.name} is not a list of classes: {error}.") from None

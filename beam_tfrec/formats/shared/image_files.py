@@ -1,104 +1,116 @@
 """The base of the formats whose images are files of their own."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from typing import TypeVar
 
+from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import flag
-from beam_tfrec.formats.shared import names
-from beam_tfrec.formats.shared.base import Format
-from beam_tfrec.formats.shared.listing import Role, Tree
-from beam_tfrec.formats.shared.places import Namesakes, Places
-from beam_tfrec.model import Draft, File, Item, Sample, Work
+from beam_tfrec.formats.shared import class_lists, names
+from beam_tfrec.formats.shared.format import Format, Role
+from beam_tfrec.formats.shared.nearness import Candidates, Nearness
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import Layout, some_paths, within
+from beam_tfrec.model import Annotation, File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
-from beam_tfrec.splits import split_of_folders
 
 
-class ImageFiles(Format):
-    """Parsing yields drafts; `pairing` finds each its image, and asks here about the odd ones."""
+class ImageLayout(Layout, frozen=True, kw_only=True):
+    images: list[str] = []  # folders
+    annotations: list[str] = []  # files, or the folders of those that come one to an image
+    classes: str | None = None  # the dataset's own list
 
-    has_image_files = True
-    label_suffix: ClassVar[str | None] = None
-    """The extension of annotation files, where there is one for each image."""
+    def paths(self) -> Iterator[str]:
+        yield from (*super().paths(), *self.images, *self.annotations)
+        yield from filter(None, [self.classes])
 
-    places: Places
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield "Images", some_paths(self.images) or "none"
+        if self.annotations:
+            yield "Annotations", some_paths(self.annotations)
+        yield from super().describe()
+        if self.classes:
+            yield "Classes", self.classes
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
+
+OwnLayout = TypeVar("OwnLayout", bound=ImageLayout)
+
+
+class ImageFiles(Format[OwnLayout]):
+    """Parsing yields annotations; `pairing` finds each its image, and asks here about odd ones."""
+
+    label_kind: str | None = None
+    """The kind of its annotation files, where there is one for each image."""
+
+    def __init__(self, layout: OwnLayout, tree: Tree, options: Options) -> None:
+        super().__init__(layout, tree, options)
+        self.images, self.annotations = within(layout.images), within(layout.annotations)
+        self.side_files = set(filter(None, [layout.classes]))
         self.listed_folders: tuple[str, ...] = ()  # whose samples need a line in a split list
+        ignored = within(layout.ignored)
 
-    def route(self, file: File, roles: set[Role], tree: Tree) -> Work | File | None:
-        folder, _, name = file.name.rpartition("/")
-        suffix = names.suffix(name)
-        if suffix in names.IMAGE_SUFFIXES:
-            if "images" not in roles or not self.holds_samples(folder):
-                return None
-            tree.image_folders[folder] += 1
-            return file
-        if suffix == self.label_suffix and not self.side_names.fullmatch(name):
-            if "annotations" not in roles:
-                return None
-            tree.label_folders[folder] += 1
-            if " " in name:
-                tree.spaced_stems.add(names.stem(name))
-            return Work(file)
-        if not suffix and "images" in roles and not names.is_document(name):
-            return file  # an image only if something says so
-        return super().route(file, roles, tree)
+        def folders(kind: str) -> Counter[str]:
+            return Counter({x: n for x, n in tree.folders(kind).items() if x not in ignored})
 
-    def find_work(self, tree: Tree) -> Iterable[Item]:
-        """Like `recognise`, which calls it."""
-        return [*self.own_classes(tree), *map(Work, tree.annotations)]
+        if self.label_kind:
+            self.nearness = Nearness(folders("image"), folders(self.label_kind), ())
+        else:
+            homes = map(names.folder_of, layout.annotations)
+            self.nearness = Nearness(folders("image"), Counter(), homes)
 
-    def recognise(self, tree: Tree) -> Iterator[Item]:
-        folders = set()
-        for item in self.find_work(tree):
-            if isinstance(item, Work):
-                folders.add(names.folder_of(item.file.name))
-            yield item
-        self.places = Places(tree.image_folders, tree.label_folders, folders)
+    def declared(self, tree: Tree) -> Iterable[Item | Unpaired]:
+        if self.layout.classes and not self.given:
+            yield class_lists.read_classes(tree.file(self.layout.classes), self.task)
 
-    def holds_samples(self, folder: str) -> bool:
-        """Whether the pictures in a folder can be samples at all."""
-        return True
+    def role(self, file: File, kind: str) -> Role | None:
+        if kind == "image":
+            return "image" if file.name in self.images else None
+        if file.name in self.side_files:
+            return "side"
+        is_own = self.label_kind in (None, kind) and file.name in self.annotations
+        return "annotation" if is_own else None
 
-    def choose_image(self, draft: Draft, images: Namesakes[File]) -> tuple[Sample, list[File]]:
-        """The draft's sample, and those images of its name that fit it best."""
-        sample = draft.sample
+    def choose_image(
+        self, annotation: Annotation, images: Candidates[File]
+    ) -> tuple[Sample, list[File]]:
+        """The annotation's sample, and those images of its name that fit it best."""
+        sample, path = annotation.sample, annotation.image_path
         home, split = names.folder_of(sample.source), next(iter(sample.splits), None)
-        best = self.places.closest(draft.wants, home, split, images)
-        if len(best) == 1 and not self.is_named(best[0], draft.wants):
-            sample = flag(
-                sample, "image_borrowed", f"There is no {draft.wants}, but {best[0].name}"
-            )
+        best = self.nearness.closest(path, home, split, images)
+        if len(best) == 1 and not is_named(best[0], path):
+            sample = flag(sample, "image_borrowed", f"There is no {path}, but {best[0].name}")
         return sample, best
 
-    @staticmethod
-    def is_named(image: File, wants: str) -> bool:
-        suffix = names.suffix(wants)
-        same_suffix = suffix not in names.IMAGE_SUFFIXES or suffix == names.suffix(image.name)
-        return same_suffix and names.stem(image.name) == names.stem(wants)
+    def without_image(self, sample: Sample, image_path: str, elsewhere: list[File]) -> Sample:
+        """`elsewhere` are images of that name that lie where others' do."""
+        detail = f"Its image {image_path!r} was not found"
+        if elsewhere:
+            detail += f"; {min(x.name for x in elsewhere)} is in another split or folder"
+        return flag(sample, "image_missing", detail)
 
-    def without_image(self, sample: Sample, wants: str) -> Sample:
-        return flag(sample, "image_missing", f"Its image {wants!r} was not found")
-
-    def without_annotation(self, image: File) -> Sample | None:
-        """The sample for an image that no annotation names, or None to pass over the file."""
-        if not names.suffix(image.name):
-            return None
+    def without_annotation(self, image: File) -> Sample:
+        """The sample for an image that no annotation names. Its source is the image."""
         sample = Sample(image.name, file=image, annotated=False)
         return flag(sample, "annotation_missing", "The image has no annotation")
 
     def splits_by_folder(self, sample: Sample) -> tuple[str, ...]:
-        """The splits of a sample for which neither its annotation file nor a list names one."""
-        image = sample.file.name if sample.file else ""
-        split = split_of_folders(names.folder_of(sample.source)) or split_of_folders(
-            names.folder_of(image)
-        )
-        return (split,) if split else ()
+        """The splits of a sample for which neither its annotation nor a list names one."""
+        of_image = self.splits.get(sample.file.name) if sample.file else None
+        return self.splits.get(sample.source) or of_image or ()
 
     def filename(self, image: File) -> str:
-        return self.places.filename(image.name)
+        return self.nearness.filename(image.name)
 
     def listed_name(self, sample: Sample) -> str:
         """The path by which a split list would know the sample."""
         return sample.file.name if sample.file else sample.source
+
+
+def no_images(tree: Tree) -> DatasetError:
+    return DatasetError(f"No image is there, in {tree.input.title}: say where with --images.")
+
+
+def is_named(image: File, path: str) -> bool:
+    suffix = names.suffix(path)
+    same_suffix = suffix not in names.IMAGE_SUFFIXES or suffix == names.suffix(image.name)
+    return same_suffix and names.stem(image.name) == names.stem(path)

@@ -1,34 +1,24 @@
-"""Listing the input: which files the options name, and a summary of their folders."""
+"""Listing one input: the files that --input, --annotations and --images name."""
 
+import contextlib
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Literal
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from beam_tfrec import folder, storage
-from beam_tfrec.errors import DatasetError
+from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.formats.shared import names
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
 from beam_tfrec.splits import ANNOTATION_WORDS
 
-Role = Literal["input", "annotations", "images"]
 _WILDCARD = re.compile(r"[*?\[]")
-
-
-@dataclass
-class Tree:
-    """What a format needs in order to recognise a layout. It holds no list of samples."""
-
-    image_folders: Counter[str] = field(default_factory=Counter)
-    label_folders: Counter[str] = field(default_factory=Counter)
-    spaced_stems: set[str] = field(default_factory=set)  # of label files with a space in the name
-    annotations: list[File] = field(default_factory=list)  # files that may describe many samples
-    side_files: list[File] = field(default_factory=list)  # lists, class names and settings
-    suffixes: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)  # one file for each suffix
+_SETTINGS = ("yaml", "yml", "data")  # these describe their whole folder
+_FILES_TO_PEEK_AT = 2000
 
 
 def _matches(parts: list[str], pattern: list[str], *, partly: bool) -> bool:
@@ -42,77 +32,138 @@ def _matches(parts: list[str], pattern: list[str], *, partly: bool) -> bool:
     return same and _matches(parts[1:], pattern[1:], partly=partly)
 
 
-def _divide(glob: str) -> tuple[str, list[str]]:
-    """A glob's fixed folder and the rest. A folder that exists is no pattern, even `data [1]`."""
-    parts = glob.split("/")
+class _Glob(NamedTuple):
+    """A file, or all files below a folder that fit a pattern."""
+
+    top: str
+    pattern: list[str]
+    file: File | None = None
+
+    def has(self, path: str) -> bool:
+        if self.file or not path.startswith(self.top.rstrip("/") + "/"):
+            return path == self.top
+        below = path[len(self.top) :].lstrip("/")
+        return not self.pattern or _matches(below.split("/"), self.pattern, partly=False)
+
+    def files(self) -> Iterator[File]:
+        def enter(name: str) -> bool:
+            base = names.base_name(name)
+            is_ours = base in (folder.PRIVATE, folder.LAST_RUN)
+            wanted = not is_ours and not names.is_tools_folder(base)
+            return wanted and _matches(name.split("/"), self.pattern, partly=True)
+
+        if self.file:
+            return iter([self.file])
+        found = storage.walk(self.top, enter)
+        return (file for file in found if self.has(file.path)) if self.pattern else found
+
+
+def _glob(option: str, path: str) -> _Glob:
+    """A folder that exists is no pattern, even `data [1]`."""
+    if file := storage.stat(path):
+        return _Glob(path, [], file)
+    found, parts = _Glob(path, []), path.split("/")
     for index, part in enumerate(parts):
         if _WILDCARD.search(part) and not storage.is_folder("/".join(parts[: index + 1])):
-            return "/".join(parts[:index]) or "/", parts[index:]
-    return glob, []
+            found = _Glob("/".join(parts[:index]) or "/", parts[index:])
+            break
+    if not storage.is_folder(found.top):
+        raise DatasetError(f"--{option}: there is no file or folder {found.top}.")
+    return found
 
 
-def _walk(top: str, pattern: list[str], output: str | None) -> Iterator[File]:
-    def enter(name: str) -> bool:
-        base = names.base_name(name)
-        wanted = not names.is_clutter(base) and base != folder.LAST_RUN
-        return base == folder.PRIVATE or (
-            wanted and _matches(name.split("/"), pattern, partly=True)
+def _home(file: File) -> _Glob:
+    """The folder in which an annotation file's images are looked for."""
+    home = names.folder_of(file.path)
+    is_apart = names.base_name(home).lower() in ANNOTATION_WORDS
+    return _Glob((names.folder_of(home) if is_apart else home) or "/", [])
+
+
+def _shows_images(home: _Glob) -> bool:
+    """A table may lie in any folder, which is not to be listed whole for nothing."""
+    with contextlib.suppress(StorageError):
+        kinds = (names.kind_of(file.name) for file in islice(home.files(), _FILES_TO_PEEK_AT))
+        return any(kind in ("image", "xml") for kind in kinds)
+    return False
+
+
+class Input:
+    """Where one dataset lies, and what each of its files may serve as."""
+
+    def __init__(self, path: str | None, options: Options, *, has_images: bool | None) -> None:
+        """`has_images` is whether its format has image files, or None if that is unknown."""
+        given = {"input": path, "annotations": options.annotations, "images": options.images}
+        root, annotations, images = (x and _glob(name, x) for name, x in given.items())
+        self.title = " and ".join(filter(None, given.values()))
+        self.named = [x.file for x in (root, annotations) if x and x.file]
+        if root and (file := root.file):
+            if names.suffix(file.name) not in _SETTINGS:
+                annotations = annotations or root
+            if images and annotations is root:
+                root = None
+            elif has_images or (has_images is None and _shows_images(_home(file))):
+                root = _home(file)
+        elif annotations and not root and not images:
+            images = _Glob(
+                names.folder_of(annotations.top) if annotations.file else annotations.top, []
+            )
+        elif images and not root and not annotations:
+            root, images = images, None
+        self._root, self._annotations, self._images = (
+            root or None,
+            annotations or None,
+            images or None,
         )
+        self.is_narrowed = bool(self.named or annotations)  # the user chose the annotation files
+        self._output = options.output
 
-    # An output's classes.txt is not the dataset's own. Its journal is listed before its files.
-    outputs = {output}
-    for file in storage.walk(top, enter):
-        above, _, base = file.path.rpartition("/")
-        if folder.PRIVATE in file.name:
-            if file.path.endswith(folder.JOURNAL):
-                outputs.add(names.folder_of(above))
-        elif names.is_clutter(base) or (above in outputs and base in folder.TOP_FILES):
-            continue
-        elif not pattern or _matches(file.name.split("/"), pattern, partly=False):
-            yield file
+    def is_named(self, file: File) -> bool:
+        """Whether the user gave this very file."""
+        return any(file.path == named.path for named in self.named)
 
+    def may_be_image(self, file: File) -> bool:
+        return (chosen := self._images or self._root) is not None and chosen.has(file.path)
 
-def _expand(flag: str, path: str, root: str | None, output: str | None) -> Iterator[File]:
-    """The files that one option names, each called by its path below `root` if it lies there."""
-    if single := storage.stat(path):
-        found: Iterator[File] = iter([single])
-    else:
-        top, pattern = _divide(path)
-        if not storage.is_folder(top):
-            raise DatasetError(f"--{flag}: there is no file or folder {top}.")
-        found = _walk(top, pattern, output)
-    if root is None or root == path or not path.startswith(root + "/"):
-        return found
-    start = len(root) + 1
-    return (File(x.path, x.path[start:], x.size, x.version, x.crc32c) for x in found)
+    def may_annotate(self, file: File) -> bool:
+        if self._annotations:
+            return self._annotations.has(file.path)
+        return self.is_inside(file) and (not self.named or self._root is not None)
 
+    def is_inside(self, file: File) -> bool:
+        """Whether it is more than a neighbour of the images, and so may list classes or splits."""
+        return any(x and x.has(file.path) for x in (self._root, self._annotations))
 
-def list_input(options: Options, *, with_neighbours: bool) -> Iterator[tuple[File, set[Role]]]:
-    """Each file, with what it may serve as.
+    def _owner(self, file: File) -> _Glob | None:
+        """The listing that gives the file its name, where several hold it."""
+        others = self._images, self._annotations
+        order = self._root, *(others if names.kind_of(file.name) in ("image", "") else others[::-1])
+        return next(x for x in order if x and x.has(file.path))
 
-    If --input is a file, it is the annotations; `with_neighbours` looks beside it for the rest.
-    """
-    root, annotations, images = options.input, options.annotations, options.images
-    if root and storage.stat(root):
-        if names.suffix(root) not in ("yaml", "yml", "data"):  # these describe their whole folder
-            annotations = annotations or root
-        root = names.folder_of(root) if with_neighbours else None
-        if root and names.base_name(root).lower() in ANNOTATION_WORDS:
-            root = names.folder_of(root)
-        if images and annotations == options.input:
-            root = None
-    elif annotations and not root and not images:
-        images = (
-            names.folder_of(annotations) if storage.stat(annotations) else _divide(annotations)[0]
-        )
-    elif images and not root and not annotations:
-        root, images = images, None
+    def _is_written_here(self, file: File) -> bool:
+        """Our output may lie in the input, and the next run has to find the same files."""
+        below = self._output and file.path.startswith(self._output + "/")
+        return bool(below) and folder.is_dataset_file(file.path[len(self._output or "") + 1 :])
 
-    named: tuple[tuple[Role, str | None], ...] = (("annotations", annotations), ("images", images))
-    if root:
-        roles: set[Role] = {"input", *(role for role, path in named if not path)}
-        yield from ((file, roles) for file in _expand("input", root, None, options.output))
-    for role, path in named:
-        if path:
-            only: set[Role] = {role}
-            yield from ((file, only) for file in _expand(role, path, root, options.output))
+    def files(self) -> Iterator[File]:
+        """Each file once, named by its path below --input if it lies there."""
+        globs = [x for x in (self._root, self._annotations, self._images) if x]
+        for index, glob in enumerate(globs):
+            root = self._root
+            if index and root and not root.pattern and root.has(glob.top):
+                continue
+            if glob in globs[:index]:
+                continue
+            for file in glob.files():
+                if not self._is_written_here(file) and (
+                    len(globs) == 1 or self._owner(file) == glob
+                ):
+                    yield file
+
+    def find(self, name: str) -> File | None:
+        """The file of this name, even if it is not listed."""
+        if name != names.as_path(name):
+            return None
+        tops = (x for x in (self._root, self._annotations, self._images) if x)
+        folders = (names.folder_of(x.top) if x.file else x.top for x in tops)
+        found = next(filter(None, (storage.stat(f"{top}/{name}") for top in folders)), None)
+        return found and replace(found, name=name)

@@ -9,11 +9,45 @@ IMAGE_SUFFIXES = frozenset(
         *("ppm", "pgm", "pbm", "avif", "jp2", "heic", "heif"),
     }
 )
-_SAMPLE_SUFFIXES = IMAGE_SUFFIXES | {"xml", "txt"}
-_CLUTTER = re.compile(
-    r"(?i)\.|(__macosx|__pycache__|@eadir|\$recycle\.bin|thumbs\.db|desktop\.ini)$|~\$"
+ARCHIVE_SUFFIXES = frozenset(("zip", "tar", "tgz", "rar", "7z", "bz2", "xz"))
+_DATA_SUFFIXES = ARCHIVE_SUFFIXES | {
+    *("xml", "txt", "json", "jsonl", "ndjson", "csv", "tsv", "tab", "data", "dat", "list", "bin"),
+    *("parquet", "parq", "pq", "npz", "npy", "arff", "xls", "xlsx", "ods", "arrow", "feather"),
+    *("mat", "h5", "hdf5", "pkl", "pickle", "tfrecord", "tfrecords", "record", "dcm", "nii"),
+    *("mp4", "avi", "mov", "mkv", "wav", "mp3", "flac"),
+}
+_SETTINGS_SUFFIXES = frozenset(("yaml", "yml", "names", "pbtxt", "labels"))
+# Programs, documents and models: a project's folder is full of them, and none is data.
+_PROJECT_SUFFIXES = frozenset(
+    {
+        *("py", "pyc", "ipynb", "sh", "bat", "r", "rmd", "m", "c", "cpp", "cu", "h", "java", "js"),
+        *("md", "rst", "pdf", "doc", "docx", "ppt", "pptx", "tex", "html", "css", "svg", "ico"),
+        *("cfg", "config", "ini", "toml", "lock", "log", "cache", "ttf", "so", "dll", "exe"),
+        *("pt", "pth", "ckpt", "weights", "onnx", "pb", "tflite", "keras", "safetensors"),
+    }
 )
-_DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e|notice|copying|makefile|requirements)\b")
+_KINDS = {
+    **dict.fromkeys(IMAGE_SUFFIXES, "image"),
+    **dict.fromkeys(_PROJECT_SUFFIXES, "project"),
+    **{suffix: suffix for suffix in _DATA_SUFFIXES | _SETTINGS_SUFFIXES},
+}
+_SAMPLE_SUFFIXES = IMAGE_SUFFIXES | {"xml", "txt"}
+# Not listed: they are large, or closed to users.
+_TOOLS_FOLDER = re.compile(
+    r"(?i)\.(git|hg|svn|dvc|venv|tox|idea|vscode|cache|\w+_cache|trash(es|-\d+)?|spotlight-v100"
+    r"|fseventsd|temporaryitems)|node_modules|lost\+found|\$recycle\.bin|system volume information"
+)
+_LITTER_FOLDER = re.compile(
+    r"(?i)(^|/)(__macosx|__pycache__|@eadir|\.ipynb_checkpoints|\.thumbnails|\.appledouble"
+    r"|\.picasaoriginals|\.github|_temporary|_delta_log|_spark_metadata)(/|$)"
+)
+_LITTER_FILE = re.compile(
+    r"(?i)(\._|~\$|\.~lock\.|\.git[a-z]+$|\.ds_store$|\.directory$|thumbs\.db$|desktop\.ini$"
+    r"|_success$|_(common_)?metadata$|\.trashed-\d+-|\..*\.(crc|swp|tmp)$)"
+)
+_DOCUMENT = re.compile(
+    r"(?i)(read_?me\b.*|licen[cs]e|notice|copying|makefile|dockerfile|requirements[\w-]*)(\.txt)?"
+)
 
 
 def base_name(path: str) -> str:
@@ -24,10 +58,21 @@ def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
+def upwards(folder: str) -> list[str]:
+    """The folder and each above it, up to the input's."""
+    return [folder, *upwards(folder_of(folder))] if folder else [""]
+
+
 def suffix(path: str) -> str:
     """The lower-case extension without its dot, or nothing."""
     _, dot, extension = path.rpartition(".")
     return extension.lower() if dot and "/" not in extension else ""
+
+
+def kind_of(path: str) -> str:
+    """`image`, `project`, a known extension (before any `.gz`), or nothing for an unknown one."""
+    extension = suffix(path)
+    return _KINDS.get(suffix(path[:-3]) if extension == "gz" else extension, "")
 
 
 def is_image(path: str) -> bool:
@@ -54,10 +99,26 @@ def as_path(reference: str) -> str:
     return "/".join(part for part in parts if part not in ("", ".", ".."))
 
 
-def is_clutter(name: str) -> bool:
-    """Whether a file or folder is one that systems and editors leave behind."""
-    return _CLUTTER.match(name) is not None
+def is_tools_folder(name: str) -> bool:
+    return _TOOLS_FOLDER.fullmatch(name) is not None
+
+
+def is_litter_folder(folder: str) -> bool:
+    return _LITTER_FOLDER.search(folder) is not None
+
+
+def is_litter_file(name: str) -> bool:
+    """Whether a system or a tool leaves such files behind."""
+    return _LITTER_FILE.match(name) is not None
 
 
 def is_document(name: str) -> bool:
-    return _DOCUMENT.match(name) is not None
+    return _DOCUMENT.fullmatch(name) is not None
+
+
+def may_be_data(path: str) -> bool:
+    """Whether a user has to be told that such a file was not used."""
+    kind = kind_of(path)
+    if kind == "project" or kind in _SETTINGS_SUFFIXES:
+        return False
+    return kind not in ("", "txt") or not (is_document(name := base_name(path)) or name[0] == ".")

@@ -1,34 +1,41 @@
 """Bringing annotations, images and split lists together, one file name at a time.
 
-Each step sees only the items that share a key, so no worker needs the list of all files.
+Each function sees only the items that share a name, so no worker needs the list of all files.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from beam_tfrec import storage
 from beam_tfrec.findings import flag
 from beam_tfrec.formats.shared import names
-from beam_tfrec.formats.shared.base import Round
 from beam_tfrec.formats.shared.image_files import ImageFiles
-from beam_tfrec.formats.shared.places import Namesakes, by_name
-from beam_tfrec.model import Draft, File, Item, Listed, Sample
+from beam_tfrec.formats.shared.nearness import Candidates, by_name
+from beam_tfrec.model import Annotation, Awaited, File, FileCount, Sample, SplitLine, Unpaired
+
+_Item = TypeVar("_Item")
 
 
-def stem_key(item: Item) -> str:
+def own_stem(item: Unpaired | Sample | FileCount) -> str:
     """What an image, its annotation and its lines in split lists have in common."""
-    if isinstance(item, Draft):
-        name = item.wants
-    elif isinstance(item, Sample):
-        name = item.file.name if item.file else item.source
-    else:
-        name = item.name if isinstance(item, File | Listed) else ""
-    return names.stem(name).lower()
+    if isinstance(item, Annotation):
+        return names.stem(item.image_path).lower()
+    if isinstance(item, Sample):
+        return names.stem(item.file.name if item.file else item.source).lower()
+    return "" if isinstance(item, FileCount) else names.stem(item.name).lower()
 
 
-def groups(items: Iterable[Item], key: Callable[[Item], str]) -> Iterable[list[Item]]:
+def first_stem(item: Unpaired) -> str:
+    """An annotation that gives its image another name looks for that one first."""
+    if isinstance(item, Annotation) and item.other_name:
+        return names.stem(item.other_name).lower()
+    return own_stem(item)
+
+
+def _groups(items: Iterable[_Item], key: Callable[[_Item], str]) -> Iterable[list[_Item]]:
     found = defaultdict(list)
     for item in items:
         found[key(item)].append(item)
@@ -39,40 +46,42 @@ def _are_copies(images: list[File]) -> bool:
     return len({x.size for x in images}) == 1 and len(set(map(storage.checksum, images))) == 1
 
 
-def _with_images(drafts: list[Draft], images: list[File], layout: ImageFiles) -> Iterator[Sample]:
+def _with_images(
+    annotations: list[Annotation], images: list[File], format: ImageFiles[Any]
+) -> Iterator[Sample]:
     claimed: set[str] = set()
-    namesakes = by_name(images if drafts else ())
-    for draft in drafts:
-        sample, best = layout.choose_image(draft, namesakes)
+    candidates = by_name(images if annotations else ())
+    for annotation in annotations:
+        sample, best = format.choose_image(annotation, candidates)
         claimed.update(image.path for image in best)
         if not best:
-            yield layout.without_image(sample, draft.wants)
+            yield format.without_image(sample, annotation.image_path, images)
         elif len(best) > 1 and not _are_copies(best):
             found = " and ".join(sorted(image.name for image in best)[:3])
             yield flag(sample, "image_ambiguous", f"It fits {found} equally")
         else:
             image = min(best, key=lambda file: file.name)
-            yield replace(sample, file=image, filename=layout.filename(image))
+            yield replace(sample, file=image, filename=format.filename(image))
     for image in images:
-        if image.path not in claimed and (alone := layout.without_annotation(image)):
-            yield replace(alone, filename=layout.filename(image))
+        if image.path not in claimed:
+            yield replace(format.without_annotation(image), filename=format.filename(image))
 
 
 def _with_splits(
-    samples: list[Sample], lines: list[Listed], layout: ImageFiles
+    samples: list[Sample], lines: list[SplitLine], format: ImageFiles[Any]
 ) -> Iterator[Sample]:
     listed: list[set[str]] = [set() for _ in samples]
     missing = defaultdict(list)
-    named = [(layout.listed_name(x), index) for index, x in enumerate(samples)] if lines else []
+    named = [(format.listed_name(x), index) for index, x in enumerate(samples)] if lines else []
     scopes = {
-        scope: Namesakes([x for x in named if samples[x[1]].source.startswith(scope)])
+        scope: Candidates([x for x in named if samples[x[1]].source.startswith(scope)])
         for scope in {line.scope for line in lines}
     }
     for line in lines:
-        meant = layout.places.closest(line.name, line.scope, None, scopes[line.scope])
+        meant = format.nearness.closest(line.name, line.scope, None, scopes[line.scope])
         if not meant:  # a list among the annotations may name an image that has none
-            alone = Namesakes([x for x in named if _has(samples[x[1]], "annotation_missing")])
-            meant = layout.places.closest(line.name, line.scope, None, alone)
+            alone = Candidates([x for x in named if _has(samples[x[1]], "annotation_missing")])
+            meant = format.nearness.closest(line.name, line.scope, None, alone)
         for index in meant:
             listed[index].add(line.split)
         if not meant:
@@ -82,42 +91,54 @@ def _with_splits(
         lost = Sample(source, splits=tuple(sorted({x.split for x in mentions})), annotated=False)
         yield flag(lost, "files_missing", f"It lists {name}, which has no image and no annotation")
     for sample, splits in zip(samples, listed, strict=True):
-        found = tuple(sorted(splits)) or sample.splits or layout.splits_by_folder(sample)
-        if not found and sample.source.startswith(layout.listed_folders):
+        found = tuple(sorted(splits)) or sample.splits or format.splits_by_folder(sample)
+        if not found and sample.source.startswith(format.listed_folders):
             if sample.fate != "skipped":
                 sample = flag(sample, "not_listed", "It is in no split list")  # noqa: PLW2901
         yield replace(sample, splits=found)
 
 
-def pair(items: list[Item], layout: ImageFiles) -> Iterator[Item]:
-    """Samples for the drafts, with their images and splits; and for whatever is left over."""
-    for group in groups(items, stem_key):
-        drafts, images, lines = [], [], []
+def _is_lone_image(sample: Sample) -> bool:
+    return sample.file is not None and sample.file.name == sample.source
+
+
+def _pair(
+    groups: Iterable[list[Unpaired]], format: ImageFiles[Any]
+) -> Iterator[Sample | FileCount]:
+    claimed = 0
+    for group in groups:
+        annotations, images, lines = [], [], []
         for item in group:
-            if isinstance(item, Draft):
-                drafts.append(item)
+            if isinstance(item, Annotation):
+                annotations.append(item)
             elif isinstance(item, File):
                 images.append(item)
-            elif isinstance(item, Listed):
+            elif isinstance(item, SplitLine):
                 lines.append(item)
-            else:
-                yield item
-        yield from _with_splits(list(_with_images(drafts, images, layout)), lines, layout)
+        samples = list(_with_images(annotations, images, format))
+        claimed += len(images) - (len(samples) - len(annotations))
+        yield from _with_splits(samples, lines, format)
+    yield FileCount(claimed)
+
+
+def pair(items: list[Unpaired], format: ImageFiles[Any]) -> Iterator[Sample | FileCount]:
+    """Samples for the annotations, with their images and splits; and for whatever is left over."""
+    return _pair(_groups(items, own_stem), format)
 
 
 def _has(sample: Sample, code: str) -> bool:
-    return any(found.code == code for found in sample.findings)
+    return any(finding.code == code for finding in sample.findings)
 
 
 def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
     """One of several annotations of one image, in an order where the better claims come first."""
-    for place, rival in enumerate(rivals):
-        if place == index:
+    for number, rival in enumerate(rivals):
+        if number == index:
             continue
-        other = f"{rival.source}, {rival.where}" if rival.where else rival.source
+        other = rival.title
         together = sample.splits == rival.splits or not set(sample.splits).isdisjoint(rival.splits)
         same = sample.label == rival.label and set(sample.boxes) == set(rival.boxes)
-        if same and place < index and sample.splits == rival.splits:
+        if same and number < index and sample.splits == rival.splits:
             return flag(sample, "annotation_repeated", f"{other} says the same of {rival.filename}")
         if same:
             continue
@@ -132,18 +153,23 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
     return sample
 
 
-def settle(items: list[Item], _: ImageFiles) -> Iterator[Item]:
-    """Decide between the samples that claim one image."""
+def settle(items: Iterable[Sample | FileCount]) -> Iterator[Sample | FileCount]:
+    """Decide between the samples that claim one image, and count the images that none does."""
     claims = defaultdict(list)
     for item in items:
         if isinstance(item, Sample) and item.file:
             claims[item.file.path].append(item)
         else:
             yield item
+    lone: Counter[str] = Counter()
     for samples in claims.values():
         if len(samples) == 1:
-            yield samples[0]
+            [sample] = samples
+            if _is_lone_image(sample):
+                lone[sample.reasons[0].code if sample.fate == "skipped" else ""] += 1
+            yield sample
             continue
+        lone[""] += any(map(_is_lone_image, samples))
         annotated = [sample for sample in samples if sample.annotated]
         yield from (sample for sample in annotated if sample.fate)
         rivals = sorted(
@@ -151,11 +177,35 @@ def settle(items: list[Item], _: ImageFiles) -> Iterator[Item]:
             key=lambda sample: (_has(sample, "image_borrowed"), sample.source, sample.where),
         )
         yield from (_judge(sample, rivals, index) for index, sample in enumerate(rivals))
+    yield from (FileCount(count, reason) for reason, count in lone.items())
 
 
-def _pair_and_settle(items: list[Item], layout: ImageFiles) -> Iterator[Item]:
-    return settle(list(pair(items, layout)), layout)
+def _is_entangled(item: Unpaired) -> bool:
+    return isinstance(item, Awaited) or (isinstance(item, Annotation) and bool(item.other_name))
 
 
-# Enough wherever an annotation's image has the name that the annotation is filed under.
-BY_NAME = (Round(stem_key, _pair_and_settle),)
+def _with_other_images(group: list[Unpaired], format: ImageFiles[Any]) -> Iterator[Unpaired]:
+    images = by_name(item for item in group if isinstance(item, File))
+    for item in group:
+        if isinstance(item, Annotation) and item.other_name:
+            home = names.folder_of(item.sample.source)
+            best = format.nearness.closest(item.other_name, home, None, images)
+            yield replace(item, other_image=best[0]) if len(best) == 1 else item
+        elif not isinstance(item, Awaited):
+            yield item
+
+
+def pair_at_once(
+    items: list[Unpaired], format: ImageFiles[Any]
+) -> tuple[Iterator[Sample | FileCount], list[Unpaired]]:
+    """The samples of each name that no annotation ties to another name, which is nearly all.
+
+    The rest has to meet again by `own_stem` to `pair`, and then once more to `settle`.
+    """
+    plain, entangled = [], []
+    for group in _groups(items, first_stem):
+        if any(map(_is_entangled, group)):
+            entangled += _with_other_images(group, format)
+        else:
+            plain.append(group)
+    return settle(_pair(plain, format)), entangled

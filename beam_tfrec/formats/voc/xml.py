@@ -2,6 +2,7 @@
 
 import math
 import threading
+from itertools import repeat
 from typing import Any
 
 from lxml import etree
@@ -99,9 +100,20 @@ def _unrotated(robndbox: Element) -> tuple[list[float], float]:
     return edges, shapes.degrees(math.degrees(radians))
 
 
-def boxes(root: Element) -> tuple[tuple[Box, ...], list[str]]:
-    """The objects, and a note on each rotated one. A <part> has a box too, but is no object."""
-    found, rotated = [], []
+def _around_polygon(polygon: Element) -> list[float]:
+    """Its points are <x1> and <y1> and so on, or an <x> and a <y> in each <pt>."""
+    axes: dict[str, list[str]] = {"x": [], "y": []}
+    for child in polygon.iter(etree.Element):
+        axes.get(_PLAIN[child.tag].rstrip("0123456789"), []).append(child.text)
+    if not 1 < len(axes["x"]) == len(axes["y"]):
+        raise malformed(f"Line {polygon.sourceline}: the <polygon> lacks coordinates")
+    values = [value for point in zip(*axes.values(), strict=True) for value in point]
+    return list(shapes.around_polygon(numbers(values, repeat("a point of the <polygon>"))))
+
+
+def boxes(root: Element) -> tuple[tuple[Box, ...], list[tuple[str, str]]]:
+    """The objects, and a note on each repaired one. A <part> has a box too, but is no object."""
+    found, repairs = [], []
     for element in root.iter(*_OBJECT_TAGS):
         fields, bndboxes = {}, []  # some tools put several boxes in one object
         for child in element:
@@ -112,7 +124,7 @@ def boxes(root: Element) -> tuple[tuple[Box, ...], list[str]]:
         if not fields and not bndboxes:
             continue
         name = (fields.get("name") or "").strip()
-        if not name or not (bndboxes or "robndbox" in fields):
+        if not name or not (bndboxes or "robndbox" in fields or "polygon" in fields):
             lacking = "<bndbox>" if name else "<name>"
             raise malformed(f"Line {element.sourceline}: the object has no {lacking}")
         difficult, truncated = truth(fields.get("difficult")), truth(fields.get("truncated"))
@@ -120,15 +132,19 @@ def boxes(root: Element) -> tuple[tuple[Box, ...], list[str]]:
         if bndboxes:
             outlines = [_numbers(bndbox, _EDGES) for bndbox in bndboxes]
             angle = _angle(element) if "attributes" in fields else 0
+        elif "robndbox" not in fields:
+            outlines, angle = [_around_polygon(_children(element)["polygon"])], 0
+            repairs.append(("box_from_polygon", f"Line {element.sourceline} has only a <polygon>"))
         else:
             edges, angle = _unrotated(_children(element)["robndbox"])
             outlines = [edges]
         if angle:
-            rotated.append(f"Line {element.sourceline}: the box is rotated by {angle:g} degrees")
+            detail = f"Line {element.sourceline}: the box is rotated by {angle:g} degrees"
+            repairs.append(("box_rotated", detail))
         for xmin, ymin, xmax, ymax in outlines:
             box = Box(name, xmin, ymin, xmax, ymax, difficult, truncated, view)
             found.append(shapes.around_rotated(box, angle) if angle else box)
-    return tuple(found), rotated
+    return tuple(found), repairs
 
 
 def image_facts(root: Element) -> tuple[str, float, float]:

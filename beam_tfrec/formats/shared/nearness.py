@@ -28,8 +28,8 @@ def is_image_folder(name: str) -> bool:
 
 
 @lru_cache(maxsize=65536)
-def place(folders: str) -> frozenset[str]:
-    """What tells a folder from its like: `valid/labels` and `images/val2017` are one place."""
+def marks_of(folders: str) -> frozenset[str]:
+    """What tells a folder from its like: `valid/labels` and `images/val2017` have the same."""
     marks = set()
     for folder in folders.split("/"):
         tokens = re.split(r"[\s_.-]+", folder.lower())
@@ -38,10 +38,10 @@ def place(folders: str) -> frozenset[str]:
     return frozenset(marks - {""})
 
 
-def _count_places(folders: Counter[str]) -> Counter[frozenset[str]]:
+def _count_by_marks(folders: Counter[str]) -> Counter[frozenset[str]]:
     counts: Counter[frozenset[str]] = Counter()
     for folder, count in folders.items():
-        counts[place(folder)] += count
+        counts[marks_of(folder)] += count
     return counts
 
 
@@ -54,37 +54,37 @@ def _shared_tail(one: str, other: str) -> int:
     return _shared_start(one.split("/")[::-1], other.split("/")[::-1]) if one else 0
 
 
-class Namesakes(Generic[_Candidate]):
+class Candidates(Generic[_Candidate]):
     """Things that share a file name, each with its path. Frames of videos come by the thousand."""
 
     def __init__(self, named: list[tuple[str, _Candidate]]) -> None:
         self.all = named
         self._by_mark = defaultdict(list)
         for entry in named if len(named) > _FEW else ():
-            for mark in place(names.folder_of(entry[0])):
+            for mark in marks_of(names.folder_of(entry[0])):
                 self._by_mark[mark].append(entry)
 
     def near(self, *folders: str) -> list[tuple[str, _Candidate]]:
         """Those that share the rarest mark of the first of the folders to have one."""
         for folder in folders if self._by_mark else ():
-            if marks := sorted(place(folder) & self._by_mark.keys()):
+            if marks := sorted(marks_of(folder) & self._by_mark.keys()):
                 return min((self._by_mark[mark] for mark in marks), key=len)
         return self.all
 
 
-def by_name(files: Iterable[File]) -> Namesakes[File]:
-    return Namesakes([(file.name, file) for file in files])
+def by_name(files: Iterable[File]) -> Candidates[File]:
+    return Candidates([(file.name, file) for file in files])
 
 
-class Places:
+class Nearness:
     """Knows where a dataset keeps images and annotations, so that none takes another's image."""
 
     def __init__(
         self, image_folders: Counter[str], label_folders: Counter[str], index_folders: Iterable[str]
     ) -> None:
-        images, labels = _count_places(image_folders), _count_places(label_folders)
+        images, labels = _count_by_marks(image_folders), _count_by_marks(label_folders)
         self._image_marks = frozenset().union(*images)
-        self._annotation_marks = frozenset().union(*labels, *map(place, index_folders))
+        self._annotation_marks = frozenset().union(*labels, *map(marks_of, index_folders))
         # A stray picture among the labels does not make their folder the one with the images.
         self._complete = {here for here, count in labels.items() if 2 * images[here] >= count}
         self._common = _shared_start(*(folder.split("/") for folder in image_folders))
@@ -93,13 +93,13 @@ class Places:
 
     def _measure(self, home: str, written: str, split: str | None, folder: str) -> _Closeness:
         """How well `folder` fits a path `written` in a file in `home`; None if not at all."""
-        there, asked = place(folder), place(written)
+        there, asked = marks_of(folder), marks_of(written)
         split = split_of_folders(written) or split
-        here = place(home) | asked | ({split} if split else set())
+        here = marks_of(home) | asked | ({split} if split else set())
         elsewhere = (asked & self._image_marks) - there
         other_split = split in self._image_marks and split_of_folders(folder) not in (None, split)
         others_own = (there - here) & self._annotation_marks
-        not_beside = not written and place(home) in self._complete and place(home) != there
+        not_beside = not written and marks_of(home) in self._complete and marks_of(home) != there
         if elsewhere or other_split or others_own or not_beside:
             return None
         return _shared_tail(written or home, folder), -len(here ^ there)
@@ -117,10 +117,10 @@ class Places:
         return found
 
     def closest(
-        self, wants: str, home: str, split: str | None, candidates: Namesakes[_Candidate]
+        self, path: str, home: str, split: str | None, candidates: Candidates[_Candidate]
     ) -> list[_Candidate]:
         """The candidates that fit best: by folder, then by exact name, then by extension."""
-        written = names.folder_of(wants)
+        written = names.folder_of(path)
         near = candidates.near(written, home)
         scored = self._eligible(home, written, split, near)
         if not scored and near is not candidates.all:
@@ -129,9 +129,9 @@ class Places:
             return [candidate for _, _, candidate in scored]
 
         def fit(closeness: tuple[int, int], name: str) -> tuple[object, ...]:
-            same_name = names.base_name(name) == names.base_name(wants)
-            same_stem = names.stem(name) == names.stem(wants)
-            return closeness, same_name, same_stem, names.suffix(name) == names.suffix(wants)
+            same_name = names.base_name(name) == names.base_name(path)
+            same_stem = names.stem(name) == names.stem(path)
+            return closeness, same_name, same_stem, names.suffix(name) == names.suffix(path)
 
         best = max(fit(closeness, name) for closeness, name, _ in scored)
         return [candidate for closeness, name, candidate in scored if fit(closeness, name) == best]

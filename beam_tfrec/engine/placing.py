@@ -1,0 +1,78 @@
+"""From what an input's files say to the samples and rows of each split that is written."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from beam_tfrec import features
+from beam_tfrec.engine.dividing import divide
+from beam_tfrec.engine.selection import Selection, left_out
+from beam_tfrec.engine.users_samples import run_steps, without_classes
+from beam_tfrec.errors import UsageError
+from beam_tfrec.model import FileCount, Item, Rows, Sample, Task
+from beam_tfrec.options import Options
+
+
+class Placing(NamedTuple):
+    """What is done with the items of one input."""
+
+    selection: Selection
+    prefix: str  # tells its files from those of other inputs
+    task: Task
+    listed_classes: frozenset[str] | None  # with --drop_unlisted_classes
+
+
+def _prefixed(item: Item, prefix: str) -> Item:
+    if isinstance(item, FileCount):
+        return item
+    if isinstance(item, Sample):
+        file = item.file and replace(item.file, name=prefix + item.file.name)
+        findings = tuple(replace(x, source=prefix + x.source) for x in item.findings)
+        item = replace(item, file=file, findings=findings)
+    return replace(item, source=prefix + item.source)
+
+
+def _place_sample(sample: Sample, placing: Placing, options: Options) -> list[Sample]:
+    kept = placing.selection.kept(sample.splits)
+    if options.steps and sample.fate:
+        sample = without_classes(sample)
+    elif options.steps:
+        # Even a sample that is not written: the classes come from all splits.
+        sample = run_steps(replace(sample, splits=kept or sample.splits), options.steps)
+        kept = sample.splits if kept else ()
+    if not kept:
+        return [left_out(sample, placing.selection)]
+    if placing.listed_classes is not None and not sample.fate:
+        sample = features.OF_TASK[placing.task].keep_classes(sample, placing.listed_classes)
+    if sample.splits == kept and len(kept) == 1:
+        return [sample]
+    return [replace(sample, splits=(split,)) for split in kept]
+
+
+def _place_rows(rows: Rows, selection: Selection, options: Options) -> Iterator[Item]:
+    from beam_tfrec.tables.examine import examine
+
+    if options.steps:
+        raise UsageError("steps take Samples, and a table has none: use beam_tfrec.write.")
+    rows = examine(rows, options)
+    if kept := selection.kept(rows.splits):
+        yield replace(rows, split=kept[0])
+        return
+    span = f"Rows {rows.first + 1:,} to {rows.first + rows.count:,}"
+    yield from left_out(Sample(rows.source, span, splits=rows.splits), selection).findings
+    yield replace(rows, split="", data=b"")  # its columns still count for the types
+
+
+def place(items: Sequence[Item], placing: Placing, options: Options) -> Iterator[Item]:
+    """Each sample once for each split that it is written to, or once with none."""
+    placed: list[Item] = []
+    for item in (_prefixed(x, placing.prefix) for x in items) if placing.prefix else items:
+        if isinstance(item, Sample):
+            placed += _place_sample(item, placing, options)
+        elif isinstance(item, Rows):
+            placed += _place_rows(item, placing.selection, options)
+        else:
+            placed.append(item)
+    divided = placing.selection.divided
+    return divide(placed, divided, options) if divided else iter(placed)

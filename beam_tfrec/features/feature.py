@@ -1,0 +1,169 @@
+"""What one kind of annotation has to know of itself, on the way into a record and back out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from beam_tfrec.codecs.example import Features
+from beam_tfrec.codecs.images import Notes
+from beam_tfrec.manifest import Key, Manifest, ValueType
+from beam_tfrec.model import Sample
+
+Ids = Mapping[str, int]
+Size = tuple[int, int]  # width and height
+Measures = defaultdict[str, list[Any]]  # by subject, a value for each image or object
+Tensors = dict[str, Any]
+
+# As TensorFlow's tutorials, TFDS and Kaggle's datasets name things.
+_OTHER_KEYS = {
+    "image/encoded": ("image_raw", "img_raw", "image", "img"),
+    "image/filename": ("filename", "file_name", "image_name"),
+    "image/width": ("width",),
+    "image/height": ("height",),
+    "image/class/label": ("label", "class", "target"),
+}
+
+
+class Geometry(NamedTuple):
+    """The picture that was annotated, and the image that is stored."""
+
+    annotated: tuple[float, float]
+    stored: Size
+
+
+class Histogram(NamedTuple):
+    title: str
+    bin: Callable[[float], int]  # gives the largest value of the bin
+
+
+class Outline(NamedTuple):
+    """A box to draw, with its edges as fractions."""
+
+    edges: tuple[float, float, float, float]
+    name: str
+    id: int | None
+
+
+class Overlay(NamedTuple):
+    """An area to tint: where a PNG is not 0."""
+
+    png: bytes
+    name: str
+    id: int | None
+
+
+class Caption(NamedTuple):
+    name: str
+    id: int | None
+
+
+Shape = Outline | Overlay | Caption
+
+
+class Record:
+    """A record's values by their standard keys, whether we wrote it or another tool did."""
+
+    def __init__(self, features: Features, manifest: Manifest | None = None) -> None:
+        self._features, self._manifest = features, manifest
+        self.is_foreign = manifest is not None and manifest.task is None
+
+    def _stored_keys(self, key: str) -> tuple[str, ...]:
+        if self.is_foreign:
+            return key, *_OTHER_KEYS.get(key, ())
+        return (self._manifest.stored_key(key) if self._manifest else key,)
+
+    def __contains__(self, key: str) -> bool:
+        return self._stored_keys(key)[0] in self._features
+
+    def values(self, key: str, type: ValueType) -> Sequence[Any]:
+        found = (self._features[x] for x in self._stored_keys(key) if x in self._features)
+        return next((values for stored, values in found if stored == type), ())
+
+    def first(self, key: str) -> bytes:
+        return next(iter(self.values(key, "bytes")), b"")
+
+    def classes(self, id_key: str, name_key: str) -> list[tuple[int | None, str]]:
+        """Each id with its name. Another tool may store only one of the two."""
+        ids = self.values(id_key, "int64")
+        names = [x.decode(errors="backslashreplace") for x in self.values(name_key, "bytes")]
+        if not names:
+            return [(id, str(id)) for id in ids]
+        return [(ids[n] if n < len(ids) else None, name) for n, name in enumerate(names)]
+
+
+class View(Protocol):
+    """How `load` shows one image. Its tensors are TensorFlow's."""
+
+    shaping: Any  # the arguments of `load`
+
+    def labels(self, feature: "Feature", ids: Any) -> Any:
+        """Class ids in the form that was asked for."""
+
+    def boxes(self, boxes: Any) -> Any:
+        """Rows of xmin, ymin, xmax, ymax in the result. They decide which objects are in sight."""
+
+    def planes(self, pngs: Any) -> Any:
+        """PNGs of the image's size, decoded and moved with it."""
+
+    def objects(self, values: Any) -> Any:
+        """One value an object, less those out of sight, and padded."""
+
+
+class Feature:
+    """One kind of annotation. A task is a list of these; `features.ALL` has one of each."""
+
+    name: ClassVar[str]
+    keys: ClassVar[Mapping[str, Key]]
+    class_keys: ClassVar[tuple[str, str] | None] = None
+    """The keys of its class ids and names, if it has classes."""
+    first_id: ClassVar[int] = 0
+    histograms: ClassVar[Mapping[str, Histogram]] = {}
+    arguments: ClassVar[tuple[str, ...]] = ()
+    """Those of `load` that only this kind takes."""
+
+    def is_on(self, sample: Sample) -> bool:
+        raise NotImplementedError
+
+    def class_names(self, sample: Sample) -> Sequence[str]:
+        return ()
+
+    def keep_classes(self, sample: Sample, listed: Container[str]) -> Sample:
+        """The sample without what has another class, and with a finding for that."""
+        return sample
+
+    def fit(self, sample: Sample, geometry: Geometry, notes: Notes) -> Sample:
+        """Check it against the image, and follow the image's scale. It may raise a Rejection."""
+        return sample
+
+    def encode(self, sample: Sample, ids: Ids) -> Features:
+        raise NotImplementedError
+
+    def measure(self, sample: Sample, measures: Measures) -> None:
+        """Add what its `histograms` count."""
+
+    def is_in(self, record: Record) -> bool:
+        return next(iter(self.keys)) in record
+
+    def classes(self, record: Record) -> list[tuple[int | None, str]]:
+        return record.classes(*self.class_keys) if self.class_keys else []
+
+    def problems(self, record: Record, size: Size | None) -> Iterable[str]:
+        """What would stop or mislead a trainer. `size` is the image's, if that is sound."""
+        return ()
+
+    def shapes(self, record: Record) -> Iterable[Shape]:
+        return ()
+
+    def needs(self, shaping: Any) -> Sequence[str]:
+        """The keys that `tensors` reads, given the arguments of `load`."""
+        return ()
+
+    def tensors(self, stored: Tensors, view: View) -> Tensors:
+        """What `load` gives a model."""
+        return {}
+
+
+def octave(value: float) -> int:
+    """The smallest power of two that is at least `value`."""
+    return 1 << max(0, math.ceil(value) - 1).bit_length()

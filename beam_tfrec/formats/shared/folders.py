@@ -1,0 +1,46 @@
+"""What the folders of a dataset say: its splits, and where its files lie."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from beam_tfrec.formats.shared import names
+from beam_tfrec.splits import canonical_split, is_plain_folder, split_of_folder
+
+
+def tops(folders: Collection[str], others: Iterable[str] = ()) -> list[str]:
+    """The fewest folders that hold all of these and none of the others, as deep as they can be.
+
+    They stop short of holding a split's folder, since a later one beside it is another split.
+    """
+    barred = {above for other in others for above in names.upwards(other)}
+    for above in {above for folder in folders for above in names.upwards(folder)}:
+        if split_of_folder(names.base_name(above)):
+            barred.update(names.upwards(names.folder_of(above)))
+    members = defaultdict(list)
+    for folder in folders:
+        free = [above for above in names.upwards(folder)[:-1] if above not in barred]
+        members[free[-1] if free else folder].append(folder)
+    return sorted(
+        next(x for x in names.upwards(inside[0]) if all(x in names.upwards(y) for y in inside))
+        for inside in members.values()
+    )
+
+
+def split_folders(folders: Iterable[str], *, known_only: bool = False) -> dict[str, list[str]]:
+    """For each split, its folders at or above these, which are those that hold samples.
+
+    One of an unknown name beside `train`, such as `eval`, is a split of that name.
+    """
+    every = {above for folder in folders for above in names.upwards(folder)} - {""}
+    splits = {x: split for x in every if (split := split_of_folder(names.base_name(x)))}
+    homes = {names.folder_of(folder) for folder, split in splits.items() if split == "train"}
+    holders = {above for folder in splits for above in names.upwards(folder)}
+    for folder in () if known_only else every - holders:
+        home, _, name = folder.rpartition("/")
+        is_nested = any(above in splits for above in names.upwards(home))
+        if home in homes and not is_nested and not is_plain_folder(name):
+            splits[folder] = canonical_split(name)
+    found = defaultdict(list)
+    for folder, split in sorted(splits.items()):
+        found[split].append(folder)
+    return dict(found)

@@ -1,0 +1,150 @@
+"""Taking in whatever is to be written, and counting it."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+from apache_beam.pvalue import AsIter, TaggedOutput
+from msgspec.structs import replace
+
+from beam_tfrec.engine.census import Census
+from beam_tfrec.engine.dividing import divide
+from beam_tfrec.engine.origin import Origin
+from beam_tfrec.engine.users_samples import checked
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.model import Item, Rows, Sample
+from beam_tfrec.options import Options
+from beam_tfrec.transforms import provenance
+from beam_tfrec.transforms.parcels import BATCH_BYTES, Keyed, batches, bulk, opened
+from beam_tfrec.transforms.step import step
+from beam_tfrec.transforms.workers import Workers, decoder, encode
+from beam_tfrec.wording import printable
+
+_BUCKET_BYTES = 16 << 20
+_ENCODED = decoder(list[bytes])
+_DICT = decoder(dict[str, Any])
+
+
+def rows_of_dicts(dicts: Sequence[Mapping[str, Any]], source: str, first: int, split: str) -> Rows:
+    from beam_tfrec.tables.python_rows import UnfitValueError, rows_of
+
+    try:
+        return rows_of(dicts, source, first, split)
+    except UnfitValueError as error:
+        item = printable(repr(dicts[error.row]), 200)
+        raise DatasetError(f"The item {item} cannot be stored: {error}.") from None
+
+
+def _as_items(elements: Iterable[Any], options: Options) -> Iterator[Item]:
+    """Each sample and row in one split, and sound."""
+    for element in elements:
+        if isinstance(element, Sample):
+            sample = checked(element)
+            yield from (replace(sample, splits=(x,)) for x in sample.splits or ("train",))
+        elif isinstance(element, Rows) and not element.kinds:
+            from beam_tfrec.tables.examine import examine
+
+            yield examine(element, options)
+        elif isinstance(element, Rows):
+            yield element
+        else:
+            raise DatasetError(f"Expected a Sample or a dict, not {printable(repr(element), 200)}.")
+
+
+def _count(items: list[Item], options: Options, workers: Workers) -> Iterator[Any]:
+    census = Census()
+    census.add(items, options, encode)
+    yield workers.pack(items)
+    yield TaggedOutput("censuses", census)
+
+
+def _count_users(
+    batch: list[Any], divides: bool, options: Options, workers: Workers
+) -> Iterator[Any]:
+    if dicts := [x for x in batch if isinstance(x, Mapping)]:
+        try:
+            encoded = [encode(dict(sorted(row.items()))) for row in dicts]
+        except (TypeError, OverflowError) as error:
+            raise DatasetError(f"A dict cannot be stored: {error}.") from None
+        yield TaggedOutput("dicts", workers.pack(encoded))
+        yield TaggedOutput("sizes", sum(map(len, encoded)))
+    items = list(_as_items((x for x in batch if not isinstance(x, Mapping)), options))
+    yield from _count(list(divide(items, "train", options)) if divides else items, options, workers)
+
+
+def _by_content(parcel: bytes, sizes: Iterable[int], workers: Workers) -> Iterator[Keyed]:
+    count, buckets = 1 << (sum(sizes) // _BUCKET_BYTES).bit_length(), dict[int, list[bytes]]()
+    for row in workers.unpack(parcel, _ENCODED):
+        buckets.setdefault(zlib.crc32(row) % count, []).append(row)
+    return ((bucket, workers.pack(rows)) for bucket, rows in buckets.items())
+
+
+def _count_dicts(
+    group: tuple[int, Iterable[bytes]], divides: bool, options: Options, workers: Workers
+) -> Iterator[Any]:
+    """A PCollection has no order, and the shuffle goes by one. Sorting gives it on any runner."""
+    first = 0
+    encoded = sorted(row for parcel in group[1] for row in workers.unpack(parcel, _ENCODED))
+    for dicts in batches(map(_DICT.decode, encoded)):
+        rows = rows_of_dicts(dicts, f"dicts-{group[0]}", first, "train")
+        yield from _count_users([rows], divides, options, workers)
+        first += len(dicts)
+
+
+def _count_rest(
+    parcel: bytes, sender: Workers, options: Options, workers: Workers
+) -> Iterator[Any]:
+    return _count(opened([parcel], sender), options, workers)
+
+
+def whole_census(*censuses: Iterable[Census]) -> Census:
+    return reduce(Census.merge, (census for own in censuses for census in own), Census())
+
+
+def _gather(_: object, inputs: int, *sides: Iterable[Any]) -> Iterator[Any]:
+    origins: list[Origin] = [
+        x for own in sides[:inputs] for x in sorted(own, key=lambda x: x.number)
+    ]
+    yield whole_census(*sides[inputs:]), origins
+
+
+class Counted(NamedTuple):
+    parcels: beam.PCollection[bytes]
+    totals: beam.PCollection[tuple[Census, list[Origin]]]  # one element
+
+
+class Count(beam.PTransform):
+    """The census of some samples, dicts or rows, and of what was left out on their way here."""
+
+    def __init__(self, options: Options, workers: Workers, *, divides: bool = False) -> None:
+        super().__init__()
+        self._options, self._workers, self._divides = options, workers, divides
+
+    def expand(self, elements: beam.PCollection[Any]) -> Counted:
+        arguments = self._options, self._workers
+        outputs: dict[str, Any] = {"main": bytes, "censuses": Any}
+        batched = elements | beam.BatchElements(
+            BATCH_BYTES, BATCH_BYTES, element_size_fn=bulk, record_metrics=False
+        )
+        if provenance.own(elements) and not self._divides:  # they are as we made them
+            counted = [batched | "Samples" >> step(_count, *arguments, **outputs)]
+        else:
+            users = self._divides, *arguments
+            direct = batched | "Samples" >> step(
+                _count_users, *users, dicts=bytes, sizes=int, **outputs
+            )
+            keying = step(_by_content, AsIter(direct.sizes), self._workers, main=Keyed)
+            groups = (direct.dicts | "KeyDicts" >> keying).main | beam.GroupByKey()
+            counted = [direct, groups | "Dicts" >> step(_count_dicts, *users, **outputs)]
+        earlier = provenance.upstream(elements)
+        for number, one in enumerate(earlier):
+            counting = step(_count_rest, one.workers, *arguments, **outputs)
+            counted.append(one.rest | f"LeftOut{number}" >> counting)
+        origins = [AsIter(one.origins) for one in earlier if one.origins]
+        gathering = step(
+            _gather, len(origins), *origins, *(AsIter(x.censuses) for x in counted), main=Any
+        )
+        totals = elements.pipeline | beam.Impulse() | "Add" >> gathering
+        return Counted(tuple(x.main for x in counted) | beam.Flatten(), totals.main)
