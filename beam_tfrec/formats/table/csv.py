@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from beam_tfrec import limits
-from beam_tfrec.formats.table.table_header import Header, read_header
-from beam_tfrec.formats.table.table_text import Block
+from beam_tfrec.formats.table.header import Header, read_header
+from beam_tfrec.formats.table.text import Block
 from beam_tfrec.model import Finding
 from beam_tfrec.tables.chunk import Chunk, Faults, Role
 from beam_tfrec.threads import map_ahead

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from beam_tfrec.findings import finding
 from beam_tfrec.formats.shared.delimited import separator_of
-from beam_tfrec.formats.table.table_subheader import merged, subheader
+from beam_tfrec.formats.table.subheader import merged, subheader
 from beam_tfrec.model import Finding
 from beam_tfrec.tables.cells import is_number, kind_of
 from beam_tfrec.wording import plural, printable
