@@ -16,6 +16,10 @@ ValueType = Literal["bytes", "float", "int64"]
 _Name = Annotated[str, Meta(pattern=rf"\A({folder.INDEX}/)?\w[\w.-]*\Z")]
 
 
+class DamagedManifestError(DatasetError):
+    """Ours, but not as we wrote it."""
+
+
 class Key(Struct, frozen=True, omit_defaults=True):
     """What every record holds under one key."""
 
@@ -88,6 +92,7 @@ class Manifest(Struct, kw_only=True):
     findings: dict[str, Findings] = {}
     advice: list[str] = []
     side_files: list[_Name] = []
+    checksums: dict[_Name, int] = {}  # the CRC32C of each side file and index
 
     @property
     def shards(self) -> list[Shard]:
@@ -138,8 +143,16 @@ def read_manifest(path: str) -> Manifest | None:
         if not manifest.task or not all(split.shards for split in manifest.splits.values()):
             raise msgspec.ValidationError("it lacks its task, or a split's shards")
     except msgspec.ValidationError as error:
-        raise DatasetError(f"{path}/{folder.MANIFEST} is damaged: {error}.") from None
+        raise DamagedManifestError(f"{path}/{folder.MANIFEST} is damaged: {error}.") from None
     return manifest
+
+
+def sound_manifest(path: str) -> Manifest | None:
+    """For a run that writes the folder, and so mends a damaged one."""
+    try:
+        return read_manifest(path)
+    except DamagedManifestError:
+        return None
 
 
 def read_last_run(path: str) -> LastRun | None:

@@ -72,8 +72,8 @@ def _findings(manifest: Manifest) -> Iterator[str]:
         yield f"  {kind.count:,} {kind.action}: {code}"
         yield wrapped(printable(f"{kind.source}: {kind.message}", 600), "      ")
     for code, where in _LEAKS.items():
-        if kind := manifest.findings.get(code):
-            yield "\n" + wrapped(f"Warning: {plural(kind.count, 'duplicate image')} {where}.")
+        if leaks := manifest.findings.get(code):
+            yield "\n" + wrapped(f"Warning: {plural(leaks.count, 'duplicate image')} {where}.")
     if manifest.advice:
         yield "\nFor trainers"
         yield from (wrapped(advice, "  ") for advice in manifest.advice)

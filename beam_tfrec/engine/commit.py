@@ -132,6 +132,12 @@ def finish_interrupted(output: str) -> bytes | None:
         return _finish(output)
 
 
+def is_finished(output: str) -> bool:
+    """Whether no commit is left half done, once any that another run is making has ended."""
+    with storage.backend(output).lock(f"{output}/{folder.LOCK}"):
+        return not _decode(output, storage.read_if_present(f"{output}/{folder.JOURNAL}")).new
+
+
 def _plan(
     output: str, files: Mapping[str, str], owned: set[str], receipts: Iterable[str]
 ) -> _Journal:

@@ -57,7 +57,7 @@ def _columns(
     if census.having["extra"] < census.having["image"]:  # the others lack every key
         for column in columns.values():
             column.pop("length", None)
-            column |= {} if column["list"] else {"optional": True}
+            column.update({} if column["list"] else {"optional": True})
     return columns
 
 

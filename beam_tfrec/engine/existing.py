@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from beam_tfrec import folder, storage
 from beam_tfrec.engine import commit
 from beam_tfrec.errors import OutputError
-from beam_tfrec.manifest import Manifest, read_manifest
+from beam_tfrec.manifest import Manifest, as_json, sound_manifest
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
+
+_START = as_json({"generator": folder.GENERATOR})  # of every manifest
 
 
 class Piece(NamedTuple):
@@ -55,14 +57,31 @@ def _difference(manifest: Manifest, settings: dict[str, Any]) -> str:
     return "the input, its layout, the classes or beam-tfrec's version differs"
 
 
+def _owned_without_manifest(output: str, journal: bytes | None) -> set[str]:
+    """The last commit's files, and what is left of its manifest."""
+    owned = commit.owned_files(output, journal)
+    remains = storage.read_if_present(f"{output}/{folder.MANIFEST}") if owned else None
+    if remains is not None and (
+        folder.is_manifest(remains) or _START.startswith(remains.rstrip(b"\0"))
+    ):
+        owned.add(folder.MANIFEST)
+    return owned
+
+
+def _has_side_files(manifest: Manifest, present: dict[str, File]) -> bool:
+    if not present.keys() >= manifest.file_names:
+        return False
+    return all(storage.checksum(present[name]) == x for name, x in manifest.checksums.items())
+
+
 def inspect_output(
     options: Options, settings: dict[str, Any], fingerprint: str, splits: Iterable[str]
 ) -> Existing:
     output = options.folder
     journal = commit.finish_interrupted(output)
-    manifest = read_manifest(output)
+    manifest = sound_manifest(output)
     present = commit.list_output(output)
-    owned = manifest.file_names if manifest else commit.owned_files(output, journal)
+    owned = manifest.file_names if manifest else _owned_without_manifest(output, journal)
     if storage.read_if_present(f"{output}/{folder.JOURNAL}") != journal:
         raise OutputError(commit.OVERTAKEN.format(output))
     _refuse_foreign(output, present.keys() - owned, splits)
@@ -75,7 +94,7 @@ def inspect_output(
             "Add --overwrite to replace it, or choose another --output."
         )
 
-    existing = Existing(journal, owned, same and present.keys() >= manifest.file_names)
+    existing = Existing(journal, owned, same and _has_side_files(manifest, present))
     for shard in manifest.shards:
         if not is_intact(present.get(shard.file), shard.size, shard.crc32c):
             existing.up_to_date = False

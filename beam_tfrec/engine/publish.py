@@ -11,8 +11,8 @@ from beam_tfrec.engine.existing import Piece
 from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.shards import JoinedShard, copy_pieces
 from beam_tfrec.engine.summary import check_counts, objection, summarise
-from beam_tfrec.errors import DatasetError, OutputError
-from beam_tfrec.manifest import LastRun, Manifest, Shard, as_json, read_manifest
+from beam_tfrec.errors import DatasetError, OutputError, StorageError
+from beam_tfrec.manifest import LastRun, Manifest, Shard, as_json, sound_manifest
 from beam_tfrec.options import Options
 from beam_tfrec.report.page import render_report
 from beam_tfrec.report.side_files import side_files
@@ -74,20 +74,35 @@ def _stage_side_files(
 ) -> dict[str, str]:
     contents = dict(side_files(manifest)) | _layout_file(plan)
     contents[folder.REPORT] = render_report(manifest, tally)
-    manifest.side_files = sorted([*contents, folder.ISSUES])
-    contents[folder.MANIFEST] = as_json(manifest)
     files = {name: commit.staging_path(output) for name in (*contents, folder.ISSUES)}
     threads = storage.backend(output).in_flight
     list(map_ahead(lambda name: storage.write(files[name], contents[name]), contents, threads))
     with storage.create(files[folder.ISSUES]) as file:
         finding_list.merge_buckets(buckets, file)
+    manifest.side_files = sorted(files)
     return files
+
+
+def _checksum(path: str) -> int:
+    if (file := storage.stat(path)) is None:
+        raise StorageError(f"{path} was deleted while this run was writing.")
+    return storage.checksum(file)
+
+
+def _stage_manifest(manifest: Manifest, files: dict[str, str], output: str) -> str:
+    names = sorted(files.keys() - {shard.file for shard in manifest.shards})
+    checksums = map_ahead(
+        _checksum, map(files.__getitem__, names), storage.backend(output).in_flight
+    )
+    manifest.checksums = dict(zip(names, checksums, strict=True))
+    storage.write(path := commit.staging_path(output), as_json(manifest))
+    return path
 
 
 def _already_published(plan: Plan, output: str) -> Manifest | None:
     """This run's dataset, if it was there before, or an earlier attempt committed it."""
     changed = commit.finish_interrupted(output) != plan.existing.journal
-    manifest = read_manifest(output) if changed or plan.existing.up_to_date else None
+    manifest = sound_manifest(output) if changed or plan.existing.up_to_date else None
     if manifest and manifest.fingerprint == plan.fingerprint:
         return manifest
     if changed or plan.existing.up_to_date:
@@ -118,6 +133,7 @@ def publish(
         return manifest
     files = _name_shards(shards, manifest, options)
     files |= _stage_side_files(manifest, plan, tally, buckets, output)
+    files[folder.MANIFEST] = _stage_manifest(manifest, files, output)
     receipts = [part for shard in shards for part in shard.parts]
     try:
         commit.commit(output, plan.existing.journal, files, plan.existing.owned, receipts)

@@ -36,7 +36,8 @@ def class_list(feature: Feature, manifest: Manifest) -> list[Class]:
     """The manifest's list that holds, or is to hold, a feature's classes."""
     if manifest.task and feature is OF_TASK.get(manifest.task):
         return manifest.classes
-    return {LABEL: manifest.image_classes, COARSE_LABEL: manifest.coarse_classes}.get(feature, [])
+    others = {LABEL.name: manifest.image_classes, COARSE_LABEL.name: manifest.coarse_classes}
+    return others.get(feature.name, [])
 
 
 def classes_in(record: Record) -> list[tuple[int | None, str]]:

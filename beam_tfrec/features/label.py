@@ -1,7 +1,7 @@
 """The class of a whole image."""
 
 from collections.abc import Container, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.features.feature import Caption, Feature, Ids, Record, Shape, Tensors, View
@@ -12,7 +12,7 @@ from beam_tfrec.model import Sample
 
 class Label(Feature):
     name = "label"
-    class_keys: tuple[str, str] = "image/class/label", "image/class/text"  # type: ignore[misc]
+    class_keys: ClassVar[tuple[str, str]] = "image/class/label", "image/class/text"
     keys = {class_keys[0]: Key("int64", False), class_keys[1]: Key("bytes", False)}
 
     def is_on(self, sample: Sample) -> bool:

@@ -8,7 +8,7 @@ from beam_tfrec.formats.shared.tree import Tree, head
 
 _FILES_TRIED = 24
 # For each kind of file: what wrote it, if its start holds all of these, and the way out.
-_SIGNS = {
+_SIGNS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
     "json": [
         ("CreateML", ('"annotations"', '"coordinates"', '"label"'), "COCO or Pascal VOC"),
         ("Label Studio", ('"from_name"', '"to_name"'), "COCO, Pascal VOC or YOLO"),

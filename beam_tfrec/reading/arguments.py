@@ -7,12 +7,11 @@ from typing import Any, get_args
 
 import numpy as np
 
+from beam_tfrec import features
 from beam_tfrec.errors import UsageError
+from beam_tfrec.features.boxes import BOX_ORDERS
 from beam_tfrec.reading.catalog import Catalog
-from beam_tfrec.reading.geometry import BOX_ORDERS, Fit, Frame
-
-MASK = "image/object/mask"
-_FOR_DETECTION = ("box_order", "max_boxes", "masks", "yolo")
+from beam_tfrec.reading.fitting import Canvas, Fit
 
 
 def require(condition: object, name: str, value: object, expected: str) -> None:
@@ -52,7 +51,7 @@ class Shaping:
     masks: bool = False
     yolo: bool = False
 
-    def frame(self) -> Frame | None:
+    def canvas(self) -> Canvas | None:
         require_one_of("fit", self.fit, get_args(Fit))
         if self.image_size is None:
             unfitted = self.fit == "stretch" and self.shorter_side is None
@@ -60,18 +59,19 @@ class Shaping:
             return None
         size = _pair("image_size", self.image_size)
         if self.shorter_side is None:
-            return Frame(size, self.fit, None, random=False)
+            return Canvas(size, self.fit, None, random=False)
         low, high = _pair("shorter_side", self.shorter_side)
         require(low <= high, "shorter_side", self.shorter_side, "the smaller number first")
         require(self.fit != "pad", "fit", self.fit, "crop, since shorter_side is given")
-        return Frame(size, "crop", (low, high), random=np.ndim(self.shorter_side) > 0)
+        return Canvas(size, "crop", (low, high), random=np.ndim(self.shorter_side) > 0)
 
 
 def _defaults(catalog: Catalog) -> Shaping:
+    own = features.of_dataset(catalog)
     return Shaping(
         channels=1 if catalog.range("channels")[1] == 1 else 3,
-        max_boxes=max(1, catalog.range("objects")[1]),
-        masks=catalog.stored_key(MASK) in catalog.features,
+        max_boxes=max(1, catalog.range("objects")[1]) if features.BOXES in own else 1,
+        masks=features.MASKS in own,
     )
 
 
@@ -79,8 +79,9 @@ def shaping_for(catalog: Catalog, arguments: Mapping[str, Any]) -> Shaping:
     """None leaves an argument at its default."""
     given = {name: value for name, value in arguments.items() if value is not None}
     known = [x.name for x in fields(Shaping) if catalog.task != "table"]
+    absent = set(features.ALL) - set(features.of_dataset(catalog))
     for name in given:
-        if name not in known or (name in _FOR_DETECTION and catalog.task != "detection"):
+        if name not in known or any(name in feature.arguments for feature in absent):
             raise UsageError(f"load takes no {name} for a {catalog.task} dataset.")
     if catalog.task == "table":
         return Shaping()

@@ -5,80 +5,31 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
 
-import msgspec
-from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
 
 from beam_tfrec import folder, storage
-from beam_tfrec.codecs.example import FeatureType
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.model import File, Task
+from beam_tfrec.manifest import Manifest, Shard, Split, read_manifest
+from beam_tfrec.model import File
 from beam_tfrec.options import whole_path
-from beam_tfrec.splits import canonical_split, split_in_name, split_of_folders
+from beam_tfrec.splits import canonical_split, split_of_file
+from beam_tfrec.version import FORMAT_VERSION
 
 Path = str | os.PathLike[str]
-# A manifest names nothing outside its folder.
-_Name = Annotated[str, Meta(pattern=rf"\A({folder.INDEX}/)?\w[\w.-]*\Z")]
+REPLACED = "{} was replaced after it was opened, and its records may differ. Open it again."
 _OTHER = "other"  # the split of files whose names tell none, unless all are such
-_Count = Annotated[int, Meta(ge=1)]
 NUMBERED = re.compile(r"(?P<before>.*)-(?P<number>\d{1,6})-of-(?P<count>\d{1,6})(?P<after>\D*)")
 
 
-class Shard(Struct):
-    file: _Name
-    size: int = field(name="bytes")
-    examples: _Count | None = None  # this and what follows are known only from a manifest
-    crc32c: int | None = None
-    index: _Name | None = None
-    path: str = ""
+class Catalog(Manifest, kw_only=True):
+    """A manifest where it lies, or as much of one as others' files show. Those have no task."""
 
-
-class Split(Struct):
-    shards: Annotated[list[Shard], Meta(min_length=1)]
-    examples: int = 0
-    classes: dict[str, int] = {}
-    image_formats: dict[str, int] = {}
-    ranges: dict[str, tuple[int, int]] = {}
-
-
-class Feature(Struct, omit_defaults=True):
-    type: FeatureType
-    is_list: bool = field(name="list")
-    optional: bool = False  # a scalar that some rows lack
-    length: int | None = None  # of every row's list
-    dtype: str | None = None  # of a serialized tensor
-    shape: list[int | None] | None = None
-
-
-class Class(Struct):
-    id: int
-    name: str
-
-
-class Catalog(Struct):
     path: str
-    splits: dict[str, Split]
-    task: Task | None = None  # None without a manifest
-    features: dict[str, Feature] = {}
-    classes: list[Class] = []
-    coarse_classes: list[Class] = []
-    settings: dict[str, Any] = {}
-    side_files: list[_Name] = []
+    versions: dict[str, str] = {}  # of the shards that are known to be this dataset's, by path
 
-    @property
-    def shards(self) -> list[Shard]:
-        return [shard for split in self.splits.values() for shard in split.shards]
-
-    def stored_key(self, key: str) -> str:
-        """A standard key, as --rename_keys left it."""
-        renamed: dict[str, str] = self.settings.get("rename_keys") or {}
-        return renamed.get(key, key)
-
-    def range(self, subject: str) -> tuple[int, int]:
-        """Over all splits, so that they load alike."""
-        lows, highs = zip(*(split.ranges[subject] for split in self.splits.values()), strict=True)
-        return min(lows), max(highs)
+    def path_of(self, shard: Shard) -> str:
+        return f"{self.path}/{shard.file}" if self.task else shard.file
 
     def split_name(self, asked: str | None) -> str:
         """The split that is meant. None means the only one, or else `train`."""
@@ -89,16 +40,6 @@ class Catalog(Struct):
             if name in self.splits:
                 return name
         raise UsageError(f"{self.path} has no split {asked!r}. It has {', '.join(self.splits)}.")
-
-
-def _from_manifest(path: str, manifest: folder.Manifest) -> Catalog:
-    try:
-        catalog = msgspec.convert(manifest | {"path": path}, Catalog)
-    except msgspec.ValidationError as error:
-        raise DatasetError(f"{path}/{folder.MANIFEST} is damaged: {error}.") from None
-    for shard in catalog.shards:
-        shard.path = f"{path}/{shard.file}"
-    return catalog
 
 
 def record_files(path: str, *, nested: bool = False) -> list[File]:
@@ -131,37 +72,48 @@ def _files_at(path: str) -> list[File]:
     raise DatasetError(f"There is nothing at {path}.")
 
 
-def _split_of(file: File) -> str:
-    folders, _, name = file.name.rpartition("/")
-    return split_in_name(name) or split_of_folders(folders) or _OTHER
-
-
 def read_catalog(*paths: Path) -> Catalog:
     """The dataset in a folder, or the TFRecord files that paths or patterns name."""
     names = list(map(whole_path, paths))
     if len(names) == 1:
         root = names[0].removesuffix(f"/{folder.MANIFEST}")
-        if storage.stat(root) is None and (manifest := folder.read_manifest(root)):
-            return _from_manifest(root, manifest)
-    shards = defaultdict(list)
-    for path, file in sorted({x.path: x for name in names for x in _files_at(name)}.items()):
-        shards[_split_of(file)].append(Shard(file.name, file.size, path=path))
+        if storage.stat(root) is None and (manifest := read_manifest(root)):
+            return Catalog(**asdict(manifest), path=root)
+    files, shards = {x.path: x for name in names for x in _files_at(name)}, defaultdict(list)
+    for path, file in sorted(files.items()):
+        shards[split_of_file(file.name) or _OTHER].append(Shard(file=path, size=file.size))
     if shards.keys() == {_OTHER}:
         shards["train"] = shards.pop(_OTHER)
-    label = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more"
-    return Catalog(label, {name: Split(members) for name, members in shards.items()})
+    return Catalog(
+        format_version=FORMAT_VERSION,
+        splits={name: Split(shards=members) for name, members in shards.items()},
+        path=names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1:,} more",
+        versions={path: (storage.stat(path) or file).version for path, file in files.items()},
+    )
 
 
 def altered_shards(catalog: Catalog, shards: list[Shard]) -> Iterator[tuple[Shard, str]]:
     """The shards that one listing shows to differ from the manifest, and how."""
     if not catalog.task:
         return
-    sizes = {file.name: file.size for file in record_files(catalog.path)}
+    files = {file.name: file for file in record_files(catalog.path)}
+    require_same(catalog)
+    catalog.versions |= {file.path: file.version for file in files.values()}
     for shard in shards:
-        if (size := sizes.get(shard.file)) is None:
-            yield shard, f"{shard.path} is missing."
-        elif size != shard.size:
-            yield shard, f"{shard.path} has {size:,} bytes, and the manifest says {shard.size:,}."
+        if (file := files.get(shard.file)) is None:
+            yield shard, f"{catalog.path_of(shard)} is missing."
+        elif file.size != shard.size:
+            yield (
+                shard,
+                f"{file.path} has {file.size:,} bytes, and the manifest says {shard.size:,}.",
+            )
+
+
+def require_same(catalog: Catalog) -> None:
+    """A commit removes the manifest before any shard, so what was seen so far is this one's."""
+    now = read_manifest(catalog.path) if catalog.task else None
+    if now is None or now.fingerprint != catalog.fingerprint:
+        raise DatasetError(REPLACED.format(catalog.path))
 
 
 def whole_split(catalog: Catalog, name: str) -> Split:

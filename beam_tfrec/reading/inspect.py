@@ -9,13 +9,16 @@ from typing import Any
 
 import msgspec
 
-from beam_tfrec import storage
+from beam_tfrec import features, storage
 from beam_tfrec.codecs import tfrecord
 from beam_tfrec.codecs.example import Features
+from beam_tfrec.features import image
+from beam_tfrec.features.boxes import edges_of
+from beam_tfrec.features.feature import Record
 from beam_tfrec.findings import Rejection
+from beam_tfrec.manifest import Key, Split
 from beam_tfrec.reading import values
-from beam_tfrec.reading.catalog import Catalog, Feature, Split, altered_shards
-from beam_tfrec.reading.scene import Scene, read_scene
+from beam_tfrec.reading.catalog import Catalog, altered_shards
 
 # How much is read of files that have no manifest. Past that, counts are estimated.
 _MOST_RECORDS, _MOST_BYTES, _MOST_FILES = 200_000, 96 << 20, 64
@@ -55,13 +58,13 @@ class _Survey:
         self.records = self.parsed = self.bytes_passed = 0
 
     def _first_records(self) -> Iterator[bytes]:
-        shares, unpacked = len(self.catalog.splits), 0
-        for shard in self.split.shards[: _MOST_FILES // shares]:
+        splits, unpacked = len(self.catalog.splits), 0
+        for shard in self.split.shards[: _MOST_FILES // splits]:
             before = self.bytes_passed
-            with storage.open(shard.path) as file:
+            with storage.open(shard.file) as file:
                 stream = tfrecord.decompressed(file)
-                for record in tfrecord.read_stream(stream, shard.path):
-                    if self.records >= _MOST_RECORDS / shares or unpacked >= _MOST_BYTES / shares:
+                for record in tfrecord.read_stream(stream, shard.file):
+                    if self.records >= _MOST_RECORDS / splits or unpacked >= _MOST_BYTES / splits:
                         return
                     self.records, unpacked = self.records + 1, unpacked + len(record)
                     # Gzip reads ahead, so its position cannot show that the end was reached.
@@ -69,21 +72,22 @@ class _Survey:
                     yield record
             self.bytes_passed = before + shard.size
 
-    def _add_types(self, features: Features) -> None:
-        for key, (kind, stored) in features.items():
-            feature = self.catalog.features.setdefault(key, Feature(kind, "/object/" in key))
-            feature.is_list |= len(stored) != 1
-            if stored:
-                feature.type = kind
+    def _add_types(self, found: Features) -> None:
+        for name, (type, stored) in found.items():
+            key = self.catalog.features.get(name, Key(type, "/object/" in name))
+            is_list = key.is_list or len(stored) != 1
+            self.catalog.features[name] = Key(type if stored else key.type, is_list)
 
-    def _add_scene(self, scene: Scene) -> None:
-        self.classes.update(scene.classes)
-        self.ids.update(zip(scene.labels, scene.classes, strict=False))
-        measures = {"objects": len(scene.boxes)} if scene.of_objects else {}
+    def _add_contents(self, record: Record) -> None:
+        stored, has_boxes = image.decode(record), features.BOXES.is_in(record)
+        classes = features.classes_in(record) if stored or has_boxes else []
+        self.classes.update(name for _, name in classes)
+        self.ids.update((id, name) for id, name in classes if id is not None)
+        measures = {"objects": len(edges_of(record))} if has_boxes else {}
         with contextlib.suppress(Rejection):  # `verify` reports it
-            found = scene.header()
-            self.formats[found.format.lower()] += 1
-            measures |= {"width": found.width, "height": found.height, "channels": found.channels}
+            if found := stored and stored.header():
+                self.formats[found.format.lower()] += 1
+                measures |= {x: getattr(found, x) for x in ("width", "height", "channels")}
         for subject, value in measures.items():
             low, high = self.split.ranges.get(subject, (value, value))
             self.split.ranges[subject] = min(low, value), max(high, value)
@@ -94,11 +98,9 @@ class _Survey:
         for record in self._first_records():
             if self.parsed < most:
                 self.parsed += 1
-                features = values.parse(record)
-                self._add_types(features)
-                if scene := read_scene(features, self.catalog):
-                    self._add_scene(scene)
-        size = sum(shard.size for shard in self.split.shards)
+                self._add_types(found := values.parse(record))
+                self._add_contents(Record(found, self.catalog))
+        size = self.split.size
         self.split.examples = round(self.records * size / max(1, self.bytes_passed))
         self.split.classes, self.split.image_formats = dict(self.classes), dict(self.formats)
         estimated = self.bytes_passed < size
@@ -111,7 +113,7 @@ def _split_account(split: Split) -> dict[str, Any]:
         "examples": split.examples,
         "estimated": False,
         "shards": len(split.shards),
-        "bytes": sum(shard.size for shard in split.shards),
+        "bytes": split.size,
         "classes": split.classes,
         "image_formats": split.image_formats,
         "ranges": split.ranges,
@@ -126,18 +128,19 @@ def describe(catalog: Catalog, split: str | None, records: int) -> dict[str, Any
         caveats = {} if catalog.task else survey.run()
         splits[name] = _split_account(members) | caveats
         ids |= survey.ids
-    altered = {shard.path: problem for shard, problem in altered_shards(catalog, catalog.shards)}
+    altered = {shard.file: problem for shard, problem in altered_shards(catalog, catalog.shards)}
     shown = catalog.split_name(split) if split else next(iter(catalog.splits))
-    paths = (shard.path for shard in catalog.splits[shown].shards if shard.path not in altered)
+    paths = (catalog.path_of(x) for x in catalog.splits[shown].shards if x.file not in altered)
     first = list(islice((x for path in paths for x in tfrecord.read_file(path)), records))
-    others = [] if all(map(values.is_example, first)) else [_NO_EXAMPLES]
-    features = sorted(catalog.features.items())
+    others = [] if all(values.parse_any(x)[1] for x in first) else [_NO_EXAMPLES]
     return {
         "path": catalog.path,
         "task": catalog.task,
         "settings": catalog.settings,
         "splits": splits,
-        "features": {key: msgspec.to_builtins(feature) for key, feature in features},
+        "features": {
+            key: msgspec.to_builtins(feature) for key, feature in sorted(catalog.features.items())
+        },
         "classes": [{"id": id, "name": name} for id, name in sorted(ids)],
         "records_of": shown,
         "records": list(map(_preview, first)),

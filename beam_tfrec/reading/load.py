@@ -22,8 +22,8 @@ except ModuleNotFoundError:
 
 from beam_tfrec.reading.arguments import at_least, require, require_one_of, shaping_for
 from beam_tfrec.reading.parsing import Tensors, parse_rows
-from beam_tfrec.reading.samples import Recipe
-from beam_tfrec.reading.stream import serialized, share_of, traced
+from beam_tfrec.reading.recipe import Recipe
+from beam_tfrec.reading.stream import runs_of, serialized, traced
 
 _BATCH_TO_PARSE = 256
 _BATCHES_AHEAD, _SAMPLES_AHEAD = 4, 32
@@ -36,7 +36,7 @@ def _pairs(sample: Tensors, *, label: str | None, yolo: bool) -> tuple[Any, Any]
     if yolo:
         classes = tf.cast(targets["labels"], tf.float32)[..., None]
         return sample["image"], tf.concat([targets["boxes"], classes], axis=-1)
-    return sample["image"], targets["label"] if len(targets) == 1 else targets
+    return sample["image"], targets["label"] if targets.keys() == {"label"} else targets
 
 
 def _in_batches(
@@ -126,7 +126,7 @@ def load(
     require(index < count <= stored.examples, "worker", worker, expected)
 
     shuffle = split in ("train", "trainval") if shuffle is None else shuffle
-    runs = share_of(stored, index, count)
+    runs = runs_of(stored, index, count)
     records = serialized(catalog, stored, runs, seed if shuffle else None)
     if repeat:
         records = records.repeat(None if repeat is True else repeat)

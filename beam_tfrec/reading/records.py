@@ -1,5 +1,6 @@
 """`Records`: a split as a sequence, without TensorFlow."""
 
+import contextlib
 import io
 import operator
 from bisect import bisect_right
@@ -15,10 +16,12 @@ from beam_tfrec import storage
 from beam_tfrec.codecs import tfrecord
 from beam_tfrec.codecs.tfrecord import FRAMING_BYTES
 from beam_tfrec.errors import DatasetError
+from beam_tfrec.manifest import Shard
 from beam_tfrec.reading import values
-from beam_tfrec.reading.catalog import Catalog, Path, Shard, read_catalog, whole_split
-from beam_tfrec.reading.values import Record
-from beam_tfrec.wording import plural
+from beam_tfrec.reading.catalog import Catalog, Path, read_catalog, whole_split
+from beam_tfrec.reading.opened import read_shard, unchanged
+from beam_tfrec.reading.values import Values
+from beam_tfrec.storage.backend import NotFoundError
 
 Offsets = NDArray[np.int64]  # where each record starts, and where the last one ends
 
@@ -34,16 +37,6 @@ def read_index(catalog: Catalog, shard: Shard) -> Offsets:
     if len(starts) != shard.examples or starts[0] or not adjacent:
         raise DatasetError(f"{path} is damaged: it does not cover {shard.file}.")
     return offsets
-
-
-def read_shard(shard: Shard) -> Iterator[bytes]:
-    """A shard's verified records, which have to be as many as the manifest says."""
-    found = 0
-    for found, record in enumerate(tfrecord.read_file(shard.path), 1):  # noqa: B007
-        yield record
-    if shard.examples not in (None, found):
-        stated = f"the manifest says {shard.examples:,}"
-        raise DatasetError(f"{shard.path} ends after {plural(found, 'record')}, and {stated}.")
 
 
 class Records:
@@ -63,25 +56,27 @@ class Records:
     def __len__(self) -> int:
         return self._firsts[-1]
 
-    def __getitem__(self, position: SupportsIndex) -> Record:
+    def __getitem__(self, position: SupportsIndex) -> Values:
         wanted, total = operator.index(position), len(self)
         if not -total <= wanted < total:
             raise IndexError(f"{self!r} has no record {wanted}: it has {total:,}.")
-        place = bisect_right(self._firsts, wanted % total) - 1
-        shard, number = self._shards[place], wanted % total - self._firsts[place]
-        start, end = self._offsets(shard)[number : number + 2].tolist()
-        if shard.index:
-            frame = io.BytesIO(storage.read(shard.path, start, end - start))
-            following = tfrecord.read_stream(frame, shard.path, number)
-        else:
-            following = tfrecord.read_file(shard.path, number, start)
-        if (record := next(following, None)) is None:
-            raise tfrecord.record_error(shard.path, number, "the file ends before it")
+        index = bisect_right(self._firsts, wanted % total) - 1
+        shard, number = self._shards[index], wanted % total - self._firsts[index]
+        path = self._catalog.path_of(shard)
+        with unchanged(self._catalog, shard):
+            start, end = self._offsets(shard)[number : number + 2].tolist()
+            if shard.index:  # so it is not gzipped
+                framed = io.BytesIO(storage.read(path, start, end - start))
+                following = tfrecord.read_stream(framed, path, number)
+            else:
+                following = tfrecord.read_file(path, number, start)
+            if (record := next(following, None)) is None:
+                raise tfrecord.record_error(path, number, "the file ends before it")
         return self._decoded(record, shard, number)
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Values]:
         for shard in self._shards:
-            for number, record in enumerate(read_shard(shard)):
+            for number, record in enumerate(read_shard(self._catalog, shard)):
                 yield self._decoded(record, shard, number)
 
     def __repr__(self) -> str:
@@ -92,7 +87,7 @@ class Records:
         return {name: value for name, value in vars(self).items() if name != "_decode"}
 
     @cached_property
-    def _decode(self) -> Callable[[bytes], Record]:
+    def _decode(self) -> Callable[[bytes], Values]:
         return values.decoder(self._catalog.features)
 
     @cached_property
@@ -101,18 +96,20 @@ class Records:
         counts = (shard.examples or len(self._offsets(shard)) - 1 for shard in self._shards)
         return list(accumulate(counts, initial=0))
 
-    def _offsets(self, shard: Shard) -> Offsets:
-        if shard.path not in self._known_offsets:
-            if shard.index:
-                offsets = read_index(self._catalog, shard)
-            else:
-                sizes = (len(record) + FRAMING_BYTES for record in read_shard(shard))
-                offsets = np.fromiter(accumulate(sizes, initial=0), np.int64)
-            self._known_offsets[shard.path] = offsets
-        return self._known_offsets[shard.path]
+    def _find_offsets(self, shard: Shard) -> Offsets:
+        if shard.index:
+            with contextlib.suppress(NotFoundError):  # a copy may have left index/ behind
+                return read_index(self._catalog, shard)
+        sizes = (len(record) + FRAMING_BYTES for record in read_shard(self._catalog, shard))
+        return np.fromiter(accumulate(sizes, initial=0), np.int64)
 
-    def _decoded(self, record: bytes, shard: Shard, number: int) -> Record:
+    def _offsets(self, shard: Shard) -> Offsets:
+        if shard.file not in self._known_offsets:
+            self._known_offsets[shard.file] = self._find_offsets(shard)
+        return self._known_offsets[shard.file]
+
+    def _decoded(self, record: bytes, shard: Shard, number: int) -> Values:
         try:
             return self._decode(record)
         except ValueError as error:
-            raise tfrecord.record_error(shard.path, number, str(error)) from None
+            raise tfrecord.record_error(self._catalog.path_of(shard), number, str(error)) from None

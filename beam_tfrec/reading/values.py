@@ -9,10 +9,10 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from beam_tfrec.codecs.example import Example, Features, FeatureType
-from beam_tfrec.reading.catalog import Feature
+from beam_tfrec.manifest import Key
 from beam_tfrec.reading.tensors import as_array
 
-Record = dict[str, Any]
+Values = dict[str, Any]
 _TYPES: dict[str, FeatureType] = {
     "bytes_list": "bytes",
     "float_list": "float",
@@ -35,14 +35,15 @@ def _is_whole(message: Any) -> bool:
     return message is not None and not len(UnknownFieldSet(message))
 
 
-def is_example(record: bytes) -> bool:
-    return _is_whole(_message(record))
+def parse_any(record: bytes) -> tuple[Features, bool]:
+    """Each feature's type and values, and whether they are all that the record holds."""
+    message = _message(record)
+    return {} if message is None else _features(message), _is_whole(message)
 
 
 def parse(record: bytes) -> Features:
-    """The type and values of each feature. Of a SequenceExample, those of its context."""
-    message = _message(record)
-    return {} if message is None else _features(message)
+    """Of a SequenceExample, the features of its context."""
+    return parse_any(record)[0]
 
 
 def _features(message: Any) -> Features:
@@ -62,7 +63,7 @@ def _as_list(kind: FeatureType) -> Callable[[Sequence[Any]], Any]:
     return lambda values: np.array(values[:] if len(values) < _SHORT else values, dtype)
 
 
-def _converter(feature: Feature) -> Callable[[Sequence[Any]], Any]:
+def _converter(feature: Key) -> Callable[[Sequence[Any]], Any]:
     if feature.is_list:
         return _as_list(feature.type)
     dtype = feature.dtype
@@ -70,20 +71,20 @@ def _converter(feature: Feature) -> Callable[[Sequence[Any]], Any]:
     return (lambda values: only(values) if values else None) if feature.optional else only
 
 
-def _decode_unknown(record: bytes) -> Record:
+def _decode_unknown(record: bytes) -> Values:
     """With no manifest, nothing tells a scalar from a list of one, so all are lists."""
     if not _is_whole(message := _message(record)):
         raise ValueError("it is no tf.train.Example (a SequenceExample or a tensor is not read)")
     return {key: _as_list(kind)(values) for key, (kind, values) in _features(message).items()}
 
 
-def decoder(features: Mapping[str, Feature]) -> Callable[[bytes], Record]:
+def decoder(features: Mapping[str, Key]) -> Callable[[bytes], Values]:
     """A function from a record to its values, which raises a ValueError for a wrong record."""
     steps = [
         (key, attrgetter(f"{x.type}_list.value"), _converter(x)) for key, x in features.items()
     ]
 
-    def decode(record: bytes) -> Record:
+    def decode(record: bytes) -> Values:
         try:
             stored = Example.FromString(record).features.feature
             return {key: convert(values(stored[key])) for key, values, convert in steps}

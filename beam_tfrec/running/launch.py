@@ -1,6 +1,7 @@
 """One conversion from start to end, for the command line and for Python alike."""
 
 import contextlib
+import copy
 import dataclasses
 import logging
 import tempfile
@@ -16,7 +17,7 @@ from beam_tfrec.engine import commit
 from beam_tfrec.engine.plan import Plan, settings_of
 from beam_tfrec.engine.publish import write_last_run
 from beam_tfrec.errors import DatasetError, OutputError, StorageError, UsageError
-from beam_tfrec.manifest import Manifest, as_json, read_last_run, read_manifest
+from beam_tfrec.manifest import Manifest, as_json, read_last_run, sound_manifest
 from beam_tfrec.options import Options, declared, parse_options
 from beam_tfrec.report.tally import Tally
 from beam_tfrec.running import runners
@@ -72,26 +73,41 @@ def _renumbered(before: Manifest | None, after: Manifest) -> Iterator[str]:
         )
 
 
+def _journal(options: Options) -> bytes | None:
+    return storage.read_if_present(f"{options.folder}/{folder.JOURNAL}")
+
+
+def _run(options: Options, flags: PipelineOptions, watch: runners.Watcher, graph: Graph) -> bool:
+    """Like `runners.run`, but a twin that publishes this very dataset first is no failure."""
+    journal = _journal(options)
+    try:
+        return runners.run(options, copy.deepcopy(flags), watch, graph)
+    except (OutputError, StorageError):
+        if _journal(options) == journal or not commit.is_finished(options.folder):
+            raise
+    try:
+        return runners.run(dataclasses.replace(options, overwrite=False), flags, watch, graph)
+    except (OutputError, StorageError):
+        raise OutputError(commit.OVERTAKEN.format(options.folder)) from None
+
+
 def launch(
     options: Options, flags: PipelineOptions, watch: runners.Watcher, graph: Graph = Convert
 ) -> Outcome:
-    output, journal_path = options.folder, f"{options.folder}/{folder.JOURNAL}"
-    before, journal = read_manifest(output), storage.read_if_present(journal_path)
+    output = options.folder
+    before, journal = sound_manifest(output), _journal(options)
     try:
-        if not runners.run(options, flags, watch, graph):
+        if not _run(options, flags, watch, graph):
             return Outcome(None)
     except (DatasetError, StorageError) as error:
-        if isinstance(error, StorageError) and read_manifest(output) not in (before, None):
-            raise OutputError(commit.OVERTAKEN.format(output)) from None
         _report_failure(str(error), options)
         raise
-    manifest = read_last_run(output) if options.check_only else read_manifest(output)
+    manifest = read_last_run(output) if options.check_only else sound_manifest(output)
     if manifest is None:
         raise OutputError(f"{output} has no manifest: another run is replacing the dataset.")
     if options.check_only:
         return Outcome(manifest)
-    untouched = storage.read_if_present(journal_path) == journal
-    return Outcome(manifest, untouched, tuple(_renumbered(before, manifest)))
+    return Outcome(manifest, _journal(options) == journal, tuple(_renumbered(before, manifest)))
 
 
 def parse_keywords(

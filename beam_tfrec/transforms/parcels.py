@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from beam_tfrec.model import Annotation, Item, Rows, Sample, Unpaired
+from beam_tfrec.model import Annotation, Image, Item, Rows, Sample, Unpaired
 from beam_tfrec.transforms.workers import Workers, decoder
 
 Keyed = tuple[int, bytes]
@@ -12,12 +12,12 @@ _ITEMS = decoder(list[Item | Unpaired | dict[str, Any]])
 _Value = TypeVar("_Value")
 
 
-def _bulk_of_values(values: Mapping[str, Any]) -> int:
-    sizes = (
-        len(x) if isinstance(x, bytes | str | list) else getattr(x, "nbytes", 8)
-        for x in values.values()
-    )
-    return sum(sizes)
+def _bulk_of(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return sum(map(_bulk_of, value.values()))
+    if isinstance(value, list | tuple):
+        return len(value) * _bulk_of(value[0]) if value else 0
+    return len(value) if isinstance(value, bytes | str) else getattr(value, "nbytes", 8)
 
 
 def bulk(item: Any) -> int:
@@ -25,13 +25,16 @@ def bulk(item: Any) -> int:
     if isinstance(item, Annotation):
         item = item.sample
     if isinstance(item, Sample):
-        image = len(getattr(item.image, "data", item.image) or b"")
-        return (
-            512 + image + 128 * len(item.boxes) + (_bulk_of_values(item.extra) if item.extra else 0)
+        pixels: Any = item.image  # users' own code may give bytes or an array
+        image = (
+            _bulk_of(pixels.data if isinstance(pixels, Image) else pixels)
+            if pixels is not None
+            else 0
         )
+        return 512 + image + 128 * len(item.boxes) + (_bulk_of(item.extra) if item.extra else 0)
     if isinstance(item, Rows):
         return len(item.data)
-    return 128 + _bulk_of_values(item) if isinstance(item, Mapping) else 512
+    return 128 + _bulk_of(item) if isinstance(item, Mapping) else 512
 
 
 def batches(items: Iterable[_Value]) -> Iterator[list[_Value]]:

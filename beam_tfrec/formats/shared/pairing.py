@@ -202,7 +202,8 @@ def pair_at_once(
 
     The rest has to meet again by `own_stem` to `pair`, and then once more to `settle`.
     """
-    plain, entangled = [], []
+    plain = []
+    entangled: list[Unpaired] = []
     for group in _groups(items, first_stem):
         if any(map(_is_entangled, group)):
             entangled += _with_other_images(group, format)

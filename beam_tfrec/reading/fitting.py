@@ -1,18 +1,11 @@
 """Fitting an image to the size that a model takes, with its boxes and masks following."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
 Fit = Literal["stretch", "crop", "pad"]
-BOX_ORDERS: dict[str, Callable[..., Sequence[tf.Tensor]]] = {
-    "xyxy": lambda x0, y0, x1, y1: (x0, y0, x1, y1),
-    "yxyx": lambda x0, y0, x1, y1: (y0, x0, y1, x1),
-    "xywh": lambda x0, y0, x1, y1: (x0, y0, x1 - x0, y1 - y0),
-    "center_xywh": lambda x0, y0, x1, y1: ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0),
-}
 
 
 class Placement(NamedTuple):
@@ -23,7 +16,9 @@ class Placement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class Canvas:
+    """The size of the result, and how an image is put on it."""
+
     size: tuple[int, int]
     fit: Fit
     shorter_side: tuple[int, int] | None  # the range that it is drawn from
@@ -49,7 +44,7 @@ class Frame:
         return Placement(scaled, tf.sign(spare) * shift)
 
     def pixels(self, image: tf.Tensor, placement: Placement, method: str) -> tf.Tensor:
-        """An image, or a stack of images, in the frame. What it does not cover is zero."""
+        """An image, or a stack of images, on the canvas. What it does not cover is zero."""
         if self.fit == "stretch":
             return tf.image.resize(image, self.size, method)
         scaled = tf.image.resize(image, placement.scaled, method)
@@ -59,7 +54,7 @@ class Frame:
         return tf.image.pad_to_bounding_box(kept, margin[0], margin[1], height, width)
 
     def boxes(self, boxes: tf.Tensor, placement: Placement) -> tf.Tensor:
-        """Rows of xmin, ymin, xmax, ymax as fractions of the frame, cut at its edges."""
+        """Rows of xmin, ymin, xmax, ymax as fractions of the canvas, cut at its edges."""
 
         def fractions(lengths: tf.Tensor) -> tf.Tensor:
             return tf.tile(tf.cast(lengths / self.size, tf.float32)[::-1], [2])

@@ -5,14 +5,16 @@ from functools import partial
 
 import tensorflow as tf
 
-from beam_tfrec.reading.arguments import MASK, Shaping
+from beam_tfrec import features
+from beam_tfrec.features.boxes import OF_OBJECTS
+from beam_tfrec.features.feature import Feature
+from beam_tfrec.reading.arguments import Shaping
 from beam_tfrec.reading.catalog import Catalog
-from beam_tfrec.reading.geometry import BOX_ORDERS, Placement
+from beam_tfrec.reading.fitting import Placement
 from beam_tfrec.reading.parsing import Tensors, parse
-from beam_tfrec.reading.scene import EDGES
 
 Size = Sequence[int | tf.Tensor]  # height and width, as stored
-_OF_OBJECTS = "image/object/"
+
 _JPEG_RATIOS = (2, 4, 8)
 
 
@@ -22,34 +24,81 @@ def _common_size(catalog: Catalog) -> tuple[int, int] | None:
     return (height, width) if (height, width) == (tallest, widest) else None
 
 
-def _padded(values: tf.Tensor, rows: int) -> tf.Tensor:
-    padding = [[0, rows - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)
-    padded = tf.pad(values, padding, constant_values=tf.zeros([], values.dtype))
-    return tf.ensure_shape(padded, [rows, *values.shape[1:]])
+class _View:
+    """One image's way into the result, which its annotations follow. See `features.View`."""
+
+    def __init__(self, recipe: "Recipe", size: Size, placement: Placement | None) -> None:
+        self.shaping, self._recipe, self._size, self._placement = (
+            recipe.shaping,
+            recipe,
+            size,
+            placement,
+        )
+        self._in_sight: tf.Tensor | None = None
+
+    def labels(self, feature: Feature, ids: tf.Tensor) -> tf.Tensor:
+        listed = [x.id for x in features.class_list(feature, self._recipe.catalog)]
+        if self.shaping.yolo:  # the line in classes.txt, which is in the order of ids
+            return tf.searchsorted(tf.constant(listed, tf.int64), tf.reshape(ids, [-1]))
+        return tf.one_hot(ids, max(listed, default=0) + 1) if self.shaping.one_hot else ids
+
+    def boxes(self, boxes: tf.Tensor) -> tf.Tensor:
+        canvas = self._recipe.canvas
+        if canvas and self._placement and canvas.fit != "stretch":
+            boxes = canvas.boxes(boxes, self._placement)
+            self._in_sight = tf.reduce_all(boxes[:, 2:] > boxes[:, :2], axis=1)
+        return boxes
+
+    def planes(self, pngs: tf.Tensor) -> tf.Tensor:
+        canvas = self._recipe.canvas
+
+        def decode(png: tf.Tensor) -> tf.Tensor:
+            plane = tf.io.decode_png(png, channels=1)
+            if canvas and self._placement:
+                plane = canvas.pixels(plane, self._placement, "nearest")
+            return plane[..., 0]
+
+        planes = tf.cond(
+            tf.size(pngs) > 0,
+            lambda: tf.map_fn(decode, pngs, fn_output_signature=tf.uint8),
+            lambda: tf.zeros([0, *(canvas.size if canvas else self._size)], tf.uint8),
+        )
+        return tf.ensure_shape(planes, [None, *self._recipe.size])
+
+    def objects(self, values: tf.Tensor) -> tf.Tensor:
+        values, rows = (
+            values if self._in_sight is None else values[self._in_sight],
+            self.shaping.max_boxes,
+        )
+        padding = [[0, rows - tf.shape(values)[0]]] + [[0, 0]] * (values.shape.rank - 1)
+        padded = tf.pad(values, padding, constant_values=tf.zeros([], values.dtype))
+        return tf.ensure_shape(padded, [rows, *values.shape[1:]])
 
 
 class Recipe:
     """A function from a record, and a seed if it `is_random`, to a sample."""
 
     def __init__(self, catalog: Catalog, shaping: Shaping, keys: Sequence[str]) -> None:
-        self.catalog, self.shaping, self.frame = catalog, shaping, shaping.frame()
+        self.catalog, self.shaping, self.canvas = catalog, shaping, shaping.canvas()
+        self.features = features.of_dataset(catalog)
         renamed = catalog.settings["rename_keys"] or {}
         standard = {new: old for old, new in renamed.items()}
         self.keys = [standard.get(key, key) for key in keys]
         self.common_size = _common_size(catalog)
-        self.size = self.frame.size if self.frame else self.common_size or (None, None)
+        self.size = self.canvas.size if self.canvas else self.common_size or (None, None)
         self.is_raw = catalog.settings["image_encoding"] in ("raw", "int64")
-        self.is_random = self.frame is not None and self.frame.random
+        self.is_random = self.canvas is not None and self.canvas.random
+        self._needed = [*self.keys, *(key for x in self.features for key in x.needs(shaping))]
         # Where the same operations do for every sample, it can take a batch of records at once.
+        stored = (catalog.features[catalog.stored_key(key)] for key in self._needed)
+        is_even = not any(key.is_list or key.optional or key.dtype for key in stored)
         alike = self.is_raw and self.common_size is not None and not self.is_random
-        self.takes_batches = alike and catalog.task == "classification"
+        self.takes_batches = alike and is_even
 
     def _parse(self, record: tf.Tensor) -> Tensors:
         """Only the features that are needed, under their standard keys."""
-        keys = ["image/encoded", *self.keys, *([MASK] if self.shaping.masks else [])]
+        keys = ["image/encoded", *self._needed]
         keys += [] if self.common_size else ["image/height", "image/width"]
-        detection = self.catalog.task == "detection"
-        keys += [*EDGES, "image/object/class/label"] if detection else ["image/class/label"]
         names = {key: self.catalog.stored_key(key) for key in keys}
         parsed = parse(record, {x: self.catalog.features[x] for x in names.values()})
         return {key: parsed[name] for key, name in names.items()}
@@ -59,13 +108,14 @@ class Recipe:
         size = self.common_size or [
             tf.cast(stored[f"image/{side}"], tf.int32) for side in ("height", "width")
         ]
-        placement = self.frame.place(tf.stack(size), seed) if self.frame else None
+        placement = self.canvas.place(tf.stack(size), seed) if self.canvas else None
         image = self._image(stored["image/encoded"], size, placement, record.shape)
-        sample = {self.catalog.stored_key(key): stored[key] for key in self.keys}
-        if self.catalog.task == "detection":
-            sample |= self._objects(stored, size, placement)
-        else:
-            sample["label"] = self._labels(stored["image/class/label"])
+        view, sample = _View(self, size, placement), Tensors()
+        for feature in self.features:
+            sample |= feature.tensors(stored, view)
+        for key in self.keys:
+            value = view.objects(stored[key]) if key.startswith(OF_OBJECTS) else stored[key]
+            sample.setdefault(self.catalog.stored_key(key), value)
         return sample | {"image": self._scaled(image)}
 
     def _decoded(self, encoded: tf.Tensor, size: Size, placement: Placement | None) -> tf.Tensor:
@@ -98,8 +148,8 @@ class Recipe:
         if image.shape[-1] != (channels := self.shaping.channels):
             convert = tf.image.rgb_to_grayscale if channels == 1 else tf.image.grayscale_to_rgb
             image = convert(image)
-        if self.frame and placement:
-            image = self.frame.pixels(image, placement, "bilinear")
+        if self.canvas and placement:
+            image = self.canvas.pixels(image, placement, "bilinear")
         return tf.ensure_shape(image, [*batch, *self.size, channels])
 
     def _scaled(self, pixels: tf.Tensor) -> tf.Tensor:
@@ -110,38 +160,3 @@ class Recipe:
         if mean is not None:
             image -= tf.constant(mean, tf.float32)
         return image if std is None else image / tf.constant(std, tf.float32)
-
-    def _labels(self, ids: tf.Tensor) -> tf.Tensor:
-        listed = [x.id for x in self.catalog.classes]
-        if self.shaping.yolo:  # the line in classes.txt, which is in the order of ids
-            return tf.searchsorted(tf.constant(listed, tf.int64), ids)
-        return tf.one_hot(ids, max(listed, default=0) + 1) if self.shaping.one_hot else ids
-
-    def _masks(self, pngs: tf.Tensor, size: Size, placement: Placement | None) -> tf.Tensor:
-        def decode(png: tf.Tensor) -> tf.Tensor:
-            mask = tf.io.decode_png(png, channels=1)
-            if self.frame and placement:
-                mask = self.frame.pixels(mask, placement, "nearest")
-            return mask[..., 0]
-
-        masks = tf.cond(
-            tf.size(pngs) > 0,
-            lambda: tf.map_fn(decode, pngs, fn_output_signature=tf.uint8),
-            lambda: tf.zeros([0, *(self.frame.size if self.frame else size)], tf.uint8),
-        )
-        return tf.ensure_shape(masks, [None, *self.size])
-
-    def _objects(self, stored: Tensors, size: Size, placement: Placement | None) -> Tensors:
-        boxes = tf.stack([stored[edge] for edge in EDGES], axis=-1)
-        lists = {key: x for key, x in stored.items() if key.startswith(_OF_OBJECTS)}
-        if self.frame and placement and self.frame.fit != "stretch":
-            boxes = self.frame.boxes(boxes, placement)
-            visible = tf.reduce_all(boxes[:, 2:] > boxes[:, :2], axis=1)
-            boxes, lists = boxes[visible], {key: x[visible] for key, x in lists.items()}
-        objects = {self.catalog.stored_key(key): lists[key] for key in self.keys if key in lists}
-        ordered = BOX_ORDERS[self.shaping.box_order](*tf.unstack(boxes, axis=1))
-        objects["boxes"] = tf.stack(ordered, axis=1)
-        objects["labels"] = self._labels(lists["image/object/class/label"])
-        if self.shaping.masks:
-            objects["masks"] = self._masks(lists[MASK], size, placement)
-        return {name: _padded(values, self.shaping.max_boxes) for name, values in objects.items()}
