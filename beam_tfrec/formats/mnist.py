@@ -4,30 +4,39 @@ import gzip
 import io
 import math
 import re
-import shlex
 import struct
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from os.path import commonprefix
-from typing import NamedTuple
 
 from beam_tfrec import limits
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.formats.shared import names, text
-from beam_tfrec.formats.shared.base import Format
-from beam_tfrec.formats.shared.listing import Tree
-from beam_tfrec.model import File, Image, Item, Sample, Work
+from beam_tfrec.formats.shared import class_lists, names, text
+from beam_tfrec.formats.shared.format import Format, Role, names_by_id, own_class_lists
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import Layout, Reading, flag_text, some_paths
+from beam_tfrec.model import Classes, File, Image, Item, Sample
+from beam_tfrec.options import Options
 from beam_tfrec.splits import split_in_name, split_of_file, words
 
 _NAME = re.compile(r"(?i)(.*?)[-_.]?(images|labels)[-_.]idx\d[-_.](?:ubyte|byte|int)(?:\.gz)?")
 _TYPES = {"bytes": (0x08, 1), "integers": (0x0C, 4)}  # the code in the header, and the size
 
 
-class _Pair(NamedTuple):
-    prefix: str
-    images: File
-    labels: File
+class MnistLayout(Layout, frozen=True, kw_only=True, tag="mnist"):
+    labels: dict[str, str] = {}  # for each file of images, that of its labels
+    classes: str | None = None  # the dataset's own list
+
+    def paths(self) -> Iterator[str]:
+        yield from (*self.labels, *self.labels.values(), *filter(None, [self.classes]))
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield "Images", some_paths(self.labels)
+        yield "Labels", some_paths(self.labels.values())
+        yield from super().describe()
+        if self.classes:
+            yield "Classes", self.classes
 
 
 def parse_idx(
@@ -74,60 +83,90 @@ def _home(path: str) -> str:
     return names.folder_of(folder) if _NAME.fullmatch(names.base_name(folder)) else folder
 
 
-def _split(prefix: str, images: File) -> str | None:
-    return "test" if prefix.lower().endswith("t10k") else split_of_file(images.name)
+def _prefix(file: File) -> str:
+    """What stands before `images` or `labels` in its name."""
+    match = _NAME.fullmatch(names.base_name(file.name))
+    return match[1] if match else ""
 
 
-def _refuse_several(pairs: list[_Pair]) -> None:
+def _split(images: File) -> str | None:
+    return "test" if _prefix(images).lower().endswith("t10k") else split_of_file(images.name)
+
+
+def _pairs(files: list[File]) -> dict[File, File]:
+    """Each file of images with its labels. Of a file and its unpacked copy, one is taken."""
+    found: dict[str, dict[tuple[str, str], File]] = {"images": {}, "labels": {}}
+    for file in files:
+        if match := _NAME.fullmatch(names.base_name(file.name)):
+            found[match[2].lower()].setdefault((_home(file.name), match[1]), file)
+    for key, images in found["images"].items():
+        if key not in found["labels"]:
+            raise DatasetError(f"{images.name} needs its labels: give the folder that has both.")
+    return {images: found["labels"][key] for key, images in found["images"].items()}
+
+
+def _datasets(pairs: dict[File, File]) -> list[dict[File, File]]:
     """The labels of two datasets mean different things, though they are the same numbers."""
-    datasets: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
+    datasets: dict[tuple[str, tuple[str, ...]], dict[File, File]] = defaultdict(dict)
     homes = defaultdict(set)
-    for prefix, images, labels in pairs:
-        title = tuple(x for x in words(re.sub("(?i)t10k", "", prefix)) if not split_in_name(x))
-        datasets[_home(images.path), title] += images.path, labels.path
-        homes[_split(prefix, images)].add(_home(images.path))
-    if len({title for _, title in datasets}) < 2 and all(len(x) == 1 for x in homes.values()):
-        return
-    choices = []
-    for (home, _), paths in sorted(datasets.items()):
-        is_alone = sum(f"{other}/".startswith(f"{home}/") for other, _ in datasets) == 1
-        glob = commonprefix(paths) + "*"  # noqa: RUF071
-        choices.append(f"  --input {shlex.quote(home if is_alone else glob)}")
-    raise DatasetError("\n".join(["The IDX files are of several datasets. Choose one:", *choices]))
+    for images, labels in pairs.items():
+        title = words(re.sub("(?i)t10k", "", _prefix(images)))
+        home = _home(images.name)
+        datasets[home, tuple(x for x in title if not split_in_name(x))][images] = labels
+        homes[_split(images)].add(home)
+    if len({title for _, title in datasets}) == 1 and all(len(x) == 1 for x in homes.values()):
+        return [pairs]
+    return [datasets[key] for key in sorted(datasets)]
 
 
-class Mnist(Format):
+def _reading(pairs: dict[File, File], classes: str | None) -> Reading:
+    splits = defaultdict(list)
+    for images in pairs:
+        if split := _split(images):
+            splits[split].append(images.name)
+    labels = {images.name: labels.name for images, labels in pairs.items()}
+    start = commonprefix([file.path for pair in pairs.items() for file in pair])  # noqa: RUF071
+    return Reading(
+        MnistLayout(splits=dict(splits), labels=labels, classes=classes),
+        flag_text("annotations", f"{start}*idx*"),
+        f"The dataset in {some_paths(labels)}.",
+    )
+
+
+class Mnist(Format[MnistLayout]):
+    layout_type, task, kinds = MnistLayout, "classification", ("",)
     looks_for = "IDX files such as train-images-idx3-ubyte.gz and train-labels-idx1-ubyte.gz"
-    annotation_names = _NAME
 
-    def recognise(self, tree: Tree) -> Iterator[Item]:
-        own = self.own_classes(tree)
-        self.names = self.indexed_names(own)
-        yield from own
-        # Keyed without the extension: a file may lie beside its own unpacked copy.
-        found: dict[str, dict[tuple[str, str], File]] = {"images": {}, "labels": {}}
-        for file in sorted(tree.annotations, key=lambda file: file.name):
-            if match := _NAME.fullmatch(names.base_name(file.name)):
-                found[match[2].lower()].setdefault((_home(file.name), match[1]), file)
-        self.pairs: dict[str, _Pair] = {}
-        for key, images in found["images"].items():
-            if key not in found["labels"]:
-                raise DatasetError(
-                    f"{images.name} needs its labels: give the folder that has both."
-                )
-            self.pairs[images.path] = _Pair(key[1], images, found["labels"][key])
-        _refuse_several(list(self.pairs.values()))
-        yield from map(Work, found["images"].values())
+    @classmethod
+    def detect(cls, tree: Tree, options: Options) -> list[Reading]:
+        pairs = _pairs(list(filter(tree.input.may_annotate, tree.files(""))))
+        classes = None if options.classes else next((x.name for x in own_class_lists(tree)), None)
+        return [_reading(dataset, classes) for dataset in _datasets(pairs)]
+
+    def __init__(self, layout: MnistLayout, tree: Tree, options: Options) -> None:
+        super().__init__(layout, tree, options)
+        self._label_files = {images: tree.file(path) for images, path in layout.labels.items()}
+        self._own = None
+        if layout.classes and not self.given:
+            self._own = class_lists.read_classes(tree.file(layout.classes), self.task)
+        self.names = names_by_id(self.given or self._own)
+
+    def declared(self, tree: Tree) -> list[Classes]:
+        return [self._own] if self._own else []
+
+    def role(self, file: File, kind: str) -> Role | None:
+        if file.name in (self.layout.classes, *self.layout.labels.values()):
+            return "side"
+        return "annotation" if file.name in self.layout.labels else None
 
     def parse(self, file: File) -> Iterator[Item]:
-        prefix, _, label_file = self.pairs[file.path]
+        prefix, label_file = _prefix(file), self._label_files[file.name]
         (count, height, width), pixels = parse_idx(text.read_index_file(file), file.name, 3)
         labels = _labels(label_file)
         if len(labels) != count:
             raise DatasetError(
                 f"{file.name} has {count:,} images, but {label_file.name} {len(labels):,} labels."
             )
-        split = _split(prefix, file)
         size = width * height
         for index, label in enumerate(map(str, labels)):
             yield Sample(
@@ -135,6 +174,6 @@ class Mnist(Format):
                 f"Image {index}",
                 f"{prefix or 'image'}-{index:05d}",
                 image=Image(pixels[index * size : (index + 1) * size], "raw", width, height, 1),
-                splits=(split,) if split else (),
+                splits=self.splits.get(file.name) or (),
                 label=self.names.get(label, label),
             )

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from beam_tfrec.formats.shared.places import is_image_folder
+from beam_tfrec.formats.shared.nearness import is_image_folder
 from beam_tfrec.splits import split_in_name, split_of_folder, words
 
 _SHARE = re.compile(r"(?i)(.*images[\s_-]*part|fold)[\s_-]*\d+")
