@@ -1,34 +1,28 @@
-"""Our transforms around a step of your own, ending in Beam's stock WriteToTFRecord.
+"""Steps of your own: one changes each sample, and one skips some and adds a feature.
 
-python examples/custom_step.py VOC_FOLDER OUTPUT_PREFIX
+python examples/custom_step.py INPUT OUTPUT
 """
 
 import sys
 
-import apache_beam as beam
 from msgspec.structs import replace
 
-from beam_tfrec import BuildExamples, ReadSamples, Sample, ShuffleSamples, ValidateSamples
+import beam_tfrec
+from beam_tfrec import Sample
 
 
 def without_difficult_objects(sample: Sample) -> Sample:
     return replace(sample, boxes=tuple(box for box in sample.boxes if not box.difficult))
 
 
-def main(folder: str, prefix: str) -> None:
-    # FnApiRunner is Beam's in-process runner; its DirectRunner would first try to download Prism.
-    with beam.Pipeline("FnApiRunner", argv=[]) as pipeline:
-        dataset = pipeline | ReadSamples("voc", input=folder, splits="train")
-        valid = (
-            dataset.samples
-            | beam.Map(without_difficult_objects)
-            | ShuffleSamples(seed=7)
-            | ValidateSamples()
-        )
-        examples = valid.samples | BuildExamples(dataset.classes)
-        examples | beam.io.WriteToTFRecord(prefix, file_name_suffix=".tfrecord")
-        issues = (dataset.issues, valid.issues) | beam.Flatten()
-        issues | "Print" >> beam.Map(lambda issue: print(f"{issue.source}: {issue.message}"))
+def with_object_count(sample: Sample) -> Sample | None:
+    return replace(sample, extra={"objects": len(sample.boxes)}) if sample.boxes else None
+
+
+def main(input: str, output: str) -> None:
+    steps = [without_difficult_objects, with_object_count]
+    manifest = beam_tfrec.convert(input=input, output=output, steps=steps)
+    print(manifest["samples"])
 
 
 if __name__ == "__main__":

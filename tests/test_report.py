@@ -63,7 +63,7 @@ def test_chromium_shows_every_picture(report, tmp_path):
 def test_it_stays_small_with_many_classes_and_findings(tmp_path):
     files = voc_files(300)
     for index in range(300):
-        boxes = [(f"class {index} {x}", -9, 6, 32, 24) for x in range(10)]
+        boxes = [(f"class {index // 3} {x}", -9, 6, 32, 24) for x in range(10)]
         files[f"Annotations/{index:04d}.xml"] = xml("", boxes)
     convert("voc", write(tmp_path / "in", files), tmp_path / "out")
     assert (tmp_path / "out/report.html").stat().st_size < 100_000

@@ -1,10 +1,12 @@
 """Real VOC datasets' faults, and the right result for each."""
 
+import json
 import os
 
 import pytest
 
 from beam_tfrec import DatasetError
+from tests.datasets import coco_json
 from tests.helpers import (
     by_filename,
     convert,
@@ -22,7 +24,7 @@ GOOD = {"good.jpg": picture(99), "good.xml": xml("good.jpg")}
 
 @pytest.fixture
 def outcome(tmp_path):
-    """Convert some files; gives each split's boxes by file name, and the findings."""
+    """Convert some files; gives each split's boxes by file name, and the findings on samples."""
 
     def run(files, **options):
         output = tmp_path / "out"
@@ -34,7 +36,9 @@ def outcome(tmp_path):
             split: {name: pixel_boxes(x) for name, x in by_filename(output, split).items()}
             for split in manifest["splits"]
         }
-        return splits, read_issues(output)
+        files = manifest["files"]
+        assert files["found"] == files["used"] + sum(files["unused"].values())
+        return splits, [x for x in read_issues(output) if x["code"] != "file_ignored"]
 
     return run
 
@@ -396,7 +400,7 @@ BOMB = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
         (xml(boxes=[("dog", 8, "six", 32, 24)]), "annotation_malformed", "ymin is 'six'"),
         (xml(boxes=[("dog", 8, 6, "1,024", 24)]), "annotation_malformed", "comma"),
         (xml().replace("<xmax>32</xmax>", ""), "annotation_malformed", "xmax is missing"),
-        (xml().replace("bndbox", "polygon"), "annotation_malformed", "no <bndbox>"),
+        (xml().replace("bndbox", "outline"), "annotation_malformed", "no <bndbox>"),
         (xml(boxes=[("", 8, 6, 32, 24)]), "annotation_malformed", "no <name>"),
         (
             '<!DOCTYPE a [<!ENTITY x SYSTEM "good.xml">]>' + xml().replace("dog", "&x;"),
@@ -442,7 +446,9 @@ def test_a_sample_in_no_split_is_said_to_lack_its_image(outcome):
 
 
 def test_nothing_found_says_what_is_there(tmp_path):
-    source = write(tmp_path / "in", {"a.jpg": picture(), "instances.json": "{}"})
+    source = write(
+        tmp_path / "in", {"a.jpg": picture(), "instances.json": json.dumps(coco_json(1))}
+    )
     with pytest.raises(DatasetError, match=r"Looked for Pascal VOC.*1 like a.jpg.*pipelines.coco"):
         convert("voc", source, tmp_path / "out")
     assert not list((tmp_path / "out").glob("*.*[dn]"))

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from beam_tfrec.engine import shuffle
+from beam_tfrec.engine.dividing import divide
 from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.shuffle import KEY_BYTES, Part
 from beam_tfrec.features.schema import Schema
@@ -74,7 +75,7 @@ def _deal_rows(rows: Rows, schema: Schema, plan: Plan, options: Options, dealt: 
 
 def deal(items: Sequence[Item], plan: Plan, options: Options) -> Dealt:
     dealt, samples, schema = Dealt(), [], plan.schema
-    for item in items:
+    for item in divide(items, plan.divided if schema else None, options):
         if isinstance(item, Finding):
             dealt.findings.append(item)
         elif isinstance(item, Sample) and item.fate:

@@ -35,7 +35,7 @@ def divide(items: Sequence[Item], split: str | None, options: Options) -> Iterat
     ratios, samples = options.split_ratios or {}, []
     names = list(ratios)
     for item in items:
-        if not isinstance(item, Sample | Rows) or item.splits != (split,):
+        if not split or not isinstance(item, Sample | Rows) or item.splits != (split,):
             yield item
         elif isinstance(item, Rows):
             yield from _divide_rows(item, names, options)

@@ -20,6 +20,7 @@ class Placing(NamedTuple):
     selection: Selection
     prefix: str  # tells its files from those of other inputs
     task: Task
+    divided: str | None  # by --split_ratios, unless that is left to the writer
     listed_classes: frozenset[str] | None  # with --drop_unlisted_classes
 
 
@@ -74,5 +75,4 @@ def place(items: Sequence[Item], placing: Placing, options: Options) -> Iterator
             placed += _place_rows(item, placing.selection, options)
         else:
             placed.append(item)
-    divided = placing.selection.divided
-    return divide(placed, divided, options) if divided else iter(placed)
+    return divide(placed, placing.divided, options)

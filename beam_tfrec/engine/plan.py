@@ -12,6 +12,7 @@ from beam_tfrec.engine.census import Census
 from beam_tfrec.engine.describing import describe
 from beam_tfrec.engine.existing import Existing, inspect_output
 from beam_tfrec.engine.origin import Origin
+from beam_tfrec.engine.selection import split_to_divide
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.features.schema import Schema
 from beam_tfrec.manifest import Files
@@ -42,6 +43,7 @@ class Plan:
     found: int = 0  # samples, once for each chosen split that holds them
     pending: int = 0
     sharding: dict[str, Sharding] = field(default_factory=dict)
+    divided: str | None = None  # the split that --split_ratios is to divide
     schema: Schema | None = None  # None if the run has failed
     channels: int | None = None  # of every stored image; None where each keeps its own
     keep_source_ids: bool = False
@@ -90,20 +92,31 @@ def settings_of(formats: Sequence[str], options: Options) -> dict[str, Any]:
     return {"format": "_".join(distinct) or "python"} | options.settings(distinct)
 
 
-def make_plan(census: Census, origins: Sequence[Origin], options: Options) -> Plan:
+def _sharding(census: Census, divided: str | None, options: Options) -> dict[str, Sharding]:
+    ratios, of_rows = options.split_ratios or {}, bool(census.having["row"])
+    portions = {split: (split, 1.0) for split in {*census.found, *ratios} - {"", divided}}
+    portions |= {split: (divided, ratio) for split, ratio in ratios.items() if divided}
+    return {
+        split: plan_shards(census.pending[x] * y, census.bytes[x] * y, options, of_rows=of_rows)
+        for split, (x, y) in sorted(portions.items())
+    }
+
+
+def make_plan(
+    census: Census, origins: Sequence[Origin], options: Options, *, divides: bool
+) -> Plan:
+    """With `divides`, --split_ratios is yet to be applied. That reads every image once more."""
     unused = {reason: count for reason, count in sorted((+census.files).items()) if reason}
-    splits = sorted({*census.found, *(options.split_ratios or ())} - {""})
-    of_rows = bool(census.having["row"])
+    splits = set(census.found) - {""}
+    divided = split_to_divide(splits, splits, options) if divides and splits else None
     plan = Plan(
         settings_of([origin.format for origin in origins], options),
         origins,
         Files(sum(origin.files_found for origin in origins), census.files[""], unused),
         census.found.total(),
         census.pending.total(),
-        {
-            x: plan_shards(census.pending[x], census.bytes[x], options, of_rows=of_rows)
-            for x in splits
-        },
+        _sharding(census, divided, options),
+        divided,
         channels=_channels(census, options),
         keep_source_ids=_keeps_source_ids(census),
     )

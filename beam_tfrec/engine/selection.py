@@ -41,7 +41,7 @@ def _own_selection(annotated: Counter[Splits], options: Options) -> Selection:
     return Selection(frozenset(defined), frozenset(chosen), default)
 
 
-def _split_to_divide(defined: set[str], chosen: set[str], options: Options) -> str:
+def split_to_divide(defined: set[str], chosen: set[str], options: Options) -> str:
     if not chosen:
         raise DatasetError(
             f"--splits chooses among the dataset's own splits ({', '.join(sorted(defined))}), "
@@ -74,7 +74,7 @@ def select(annotated: Sequence[Counter[Splits]], options: Options) -> list[Selec
             f"--splits: the dataset has no annotations for {', '.join(sorted(unknown))}. "
             f"Its splits are {', '.join(sorted(defined))}."
         )
-    divided = _split_to_divide(defined, chosen, options) if options.split_ratios else None
+    divided = split_to_divide(defined, chosen, options) if options.split_ratios else None
     return [selection._replace(divided=divided) for selection in selections]
 
 

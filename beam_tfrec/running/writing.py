@@ -26,6 +26,16 @@ from beam_tfrec.wording import printable
 Items = Iterable[Mapping[str, Any]] | Iterable[Sample]
 
 
+def _by_split(items: Any) -> dict[str | None, Iterable[Any]]:
+    by_split = dict(items) if isinstance(items, Mapping) else {None: items}
+    if not all(isinstance(x, Iterable) and not isinstance(x, str) for x in by_split.values()):
+        raise UsageError("items has to be an iterable, or a mapping from each split to one.")
+    try:
+        return {name and parse_split_names([name])[0]: own for name, own in by_split.items()}
+    except ValueError as error:
+        raise UsageError(f"items: {error}.") from None
+
+
 def _as_items(items: Iterable[Any], split: str | None) -> Iterator[list[Item]]:
     first = 0
     for batch in batches(dict(x) if isinstance(x, Mapping) else x for x in items):
@@ -56,7 +66,7 @@ class _WriteStaged(beam.PTransform):
     def expand(self, begin: Any) -> Any:
         names = begin | beam.Impulse() | "List" >> step(_names, *self._staged, main=tuple[int, str])
         items = names.main | beam.GroupByKey() | "Read" >> step(_read_staged, heavy=True, main=Any)
-        return items.main | WriteDataset.of(self._options, self._workers, is_read=False)
+        return items.main | WriteDataset.of(self._options, self._workers)
 
 
 def write(
@@ -69,15 +79,7 @@ def write(
     """
     parsed, flags = launch.parse_keywords(None, {"output": output, **options})
     WriteDataset.refuse_reading_options(options)
-    try:
-        splits = (
-            {parse_split_names([x])[0]: y for x, y in items.items()}
-            if isinstance(items, Mapping)
-            else None
-        )
-    except ValueError as error:
-        raise UsageError(f"items: {error}.") from None
-    by_split: dict[str | None, Any] = dict(splits.items()) if splits else {None: items}
+    by_split = _by_split(items)
     # Workers elsewhere cannot call the iterable, so its items wait where they can be read.
     stem, staged = staging_path(parsed.folder), []
 

@@ -22,4 +22,4 @@ class Convert(beam.PTransform):
 
     def expand(self, begin: Any) -> Any:
         dataset = begin | ReadSamples.of(self._options, self._workers)
-        return dataset.samples | WriteDataset.of(self._options, self._workers, is_read=True)
+        return dataset.samples | WriteDataset.of(self._options, self._workers)

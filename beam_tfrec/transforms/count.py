@@ -10,7 +10,6 @@ from apache_beam.pvalue import AsIter, TaggedOutput
 from msgspec.structs import replace
 
 from beam_tfrec.engine.census import Census
-from beam_tfrec.engine.dividing import divide
 from beam_tfrec.engine.origin import Origin
 from beam_tfrec.engine.users_samples import checked
 from beam_tfrec.errors import DatasetError
@@ -60,9 +59,7 @@ def _count(items: list[Item], options: Options, workers: Workers) -> Iterator[An
     yield TaggedOutput("censuses", census)
 
 
-def _count_users(
-    batch: list[Any], divides: bool, options: Options, workers: Workers
-) -> Iterator[Any]:
+def _count_users(batch: list[Any], options: Options, workers: Workers) -> Iterator[Any]:
     if dicts := [x for x in batch if isinstance(x, Mapping)]:
         try:
             encoded = [encode(dict(sorted(row.items()))) for row in dicts]
@@ -71,7 +68,7 @@ def _count_users(
         yield TaggedOutput("dicts", workers.pack(encoded))
         yield TaggedOutput("sizes", sum(map(len, encoded)))
     items = list(_as_items((x for x in batch if not isinstance(x, Mapping)), options))
-    yield from _count(list(divide(items, "train", options)) if divides else items, options, workers)
+    yield from _count(items, options, workers)
 
 
 def _by_content(parcel: bytes, sizes: Iterable[int], workers: Workers) -> Iterator[Keyed]:
@@ -82,14 +79,14 @@ def _by_content(parcel: bytes, sizes: Iterable[int], workers: Workers) -> Iterat
 
 
 def _count_dicts(
-    group: tuple[int, Iterable[bytes]], divides: bool, options: Options, workers: Workers
+    group: tuple[int, Iterable[bytes]], options: Options, workers: Workers
 ) -> Iterator[Any]:
     """A PCollection has no order, and the shuffle goes by one. Sorting gives it on any runner."""
     first = 0
     encoded = sorted(row for parcel in group[1] for row in workers.unpack(parcel, _ENCODED))
     for dicts in batches(map(_DICT.decode, encoded)):
         rows = rows_of_dicts(dicts, f"dicts-{group[0]}", first, "train")
-        yield from _count_users([rows], divides, options, workers)
+        yield from _count_users([rows], options, workers)
         first += len(dicts)
 
 
@@ -118,9 +115,9 @@ class Counted(NamedTuple):
 class Count(beam.PTransform):
     """The census of some samples, dicts or rows, and of what was left out on their way here."""
 
-    def __init__(self, options: Options, workers: Workers, *, divides: bool = False) -> None:
+    def __init__(self, options: Options, workers: Workers) -> None:
         super().__init__()
-        self._options, self._workers, self._divides = options, workers, divides
+        self._options, self._workers = options, workers
 
     def expand(self, elements: beam.PCollection[Any]) -> Counted:
         arguments = self._options, self._workers
@@ -128,16 +125,15 @@ class Count(beam.PTransform):
         batched = elements | beam.BatchElements(
             BATCH_BYTES, BATCH_BYTES, element_size_fn=bulk, record_metrics=False
         )
-        if provenance.own(elements) and not self._divides:  # they are as we made them
+        if provenance.own(elements):  # they are as we made them
             counted = [batched | "Samples" >> step(_count, *arguments, **outputs)]
         else:
-            users = self._divides, *arguments
             direct = batched | "Samples" >> step(
-                _count_users, *users, dicts=bytes, sizes=int, **outputs
+                _count_users, *arguments, dicts=bytes, sizes=int, **outputs
             )
             keying = step(_by_content, AsIter(direct.sizes), self._workers, main=Keyed)
             groups = (direct.dicts | "KeyDicts" >> keying).main | beam.GroupByKey()
-            counted = [direct, groups | "Dicts" >> step(_count_dicts, *users, **outputs)]
+            counted = [direct, groups | "Dicts" >> step(_count_dicts, *arguments, **outputs)]
         earlier = provenance.upstream(elements)
         for number, one in enumerate(earlier):
             counting = step(_count_rest, one.workers, *arguments, **outputs)

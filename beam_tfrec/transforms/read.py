@@ -139,7 +139,7 @@ def _settle(group: _Group, workers: Workers) -> Iterator[Any]:
 
 
 def _select(
-    sources: list[Source], options: Options, workers: Workers, *counts: Iterable[Any]
+    sources: list[Source], divides: bool, options: Options, workers: Workers, *counts: Iterable[Any]
 ) -> Iterator[Any]:
     annotated: list[Counter[Splits]] = [Counter() for _ in sources]
     for (input, splits), count in (x for own in counts for one in own for x in one.items()):
@@ -149,7 +149,8 @@ def _select(
         source, selection = sources[input], selections[input]
         given = source.format.given if options.drop_unlisted_classes else None
         listed = frozenset(name for _, name in given.entries) if given else None
-        placings.append(Placing(selection, prefix, source.format.task, listed))
+        divided = selection.divided if divides else None
+        placings.append(Placing(selection, prefix, source.format.task, divided, listed))
         yield TaggedOutput(
             "origins", origin_of(input, source, prefix, is_empty=not selection.defined)
         )
@@ -197,11 +198,13 @@ class ReadSamples(beam.PTransform):
     def __init__(self, format: str | None = None, **options: object) -> None:
         super().__init__()
         self._options, self._workers = parse_options(format, options), Workers()
+        self._divides = True
 
     @classmethod
     def of(cls, options: Options, workers: Workers) -> Self:
+        """For a `WriteDataset` of the same options, which divides only if it has to write."""
         read = cls()
-        read._options, read._workers = options, workers
+        read._options, read._workers, read._divides = options, workers, False
         return read
 
     def expand(self, begin: Any) -> Dataset:
@@ -225,14 +228,17 @@ class ReadSamples(beam.PTransform):
         claims = entangled.main | "GroupByImage" >> beam.GroupByKey()
         settled = claims | "Settle" >> step(_settle, workers, **outputs)
         counts = (AsIter(x.annotated) for x in (listed, parsed, paired, settled))
-        selecting = step(_select, options, workers, *counts, main=Any, origins=Any, rest=bytes)
+        selecting = step(
+            _select, self._divides, options, workers, *counts, main=Any, origins=Any, rest=bytes
+        )
         selected = listed.sources | "SelectSplits" >> selecting
         placing = step(
             _place, AsSingleton(selected.main), self._options, workers, main=Any, rest=bytes
         )
         placed = (paired.ready, settled.ready) | "Ready" >> beam.Flatten() | "Place" >> placing
         rest = (selected.rest, placed.rest) | "Rest" >> beam.Flatten()
+        applied = options if self._divides else dataclasses.replace(options, split_ratios=None)
         provenance.attach(
-            provenance.Provenance(placed.main, rest, selected.origins, options, workers)
+            provenance.Provenance(placed.main, rest, selected.origins, applied, workers)
         )
         return Dataset(placed.main, rest, selected.origins)

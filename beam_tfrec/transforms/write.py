@@ -62,8 +62,10 @@ def _by_bucket(entries: Iterable[Finding | WrittenImage], workers: Workers) -> I
     return (TaggedOutput("findings", (key, workers.pack(own))) for key, own in buckets.items())
 
 
-def _plan(totals: tuple[Census, list[Origin]], options: Options, workers: Workers) -> Iterator[Any]:
-    yield (plan := make_plan(*totals, options))
+def _plan(
+    totals: tuple[Census, list[Origin]], divides: bool, options: Options, workers: Workers
+) -> Iterator[Any]:
+    yield (plan := make_plan(*totals, options, divides=divides))
     if not plan.existing.up_to_date:
         workers.begin(CONVERTING, plan.pending, sum(x.parts for x in plan.sharding.values()))
         yield from _by_bucket(plan.findings, workers)
@@ -161,12 +163,9 @@ class WriteDataset(WriteToTFRecord):
             raise UsageError(f"{name} is for reading an input, with convert or ReadSamples.")
 
     @classmethod
-    def of(cls, options: Options, workers: Workers, *, is_read: bool) -> Self:
-        """With `is_read`, a `ReadSamples` of the same options comes before it."""
+    def of(cls, options: Options, workers: Workers) -> Self:
         write = cls(options.folder)
-        write._workers = workers
-        if not is_read:
-            write._given = dict(vars(options))
+        write._given, write._workers = vars(options) | {"steps": ()}, workers
         return write
 
     def _options_after(self, elements: Any) -> tuple[Options, bool]:
@@ -181,9 +180,9 @@ class WriteDataset(WriteToTFRecord):
         options, divides = self._options_after(elements)
         workers = self._workers
         self._sink = sink = ShardSink(options.folder, gzip=options.compression == "gzip")
-        counted = elements | "Count" >> Count(options, workers, divides=divides)
+        counted = elements | "Count" >> Count(options, workers)
         planned = counted.totals | "Validate" >> step(
-            _plan, options, workers, main=Any, findings=Keyed
+            _plan, divides, options, workers, main=Any, findings=Keyed
         )
         plan = AsSingleton(planned.main)
         outputs: dict[str, Any] = {"main": _KeyedByPart, "findings": Keyed, "tallies": Any}

@@ -22,7 +22,7 @@ def implausibility(by_split: Mapping[str, Counter[str]], *, of_boxes: bool = Fal
     classes = sum(by_split.values(), Counter[str]())
     count, uses = len(classes), classes.total()
     is_sparse = 2 * count > uses  # most stand once or twice
-    if count > 1 and all(map(split_of_folder, classes)):
+    if count > 1 and not of_boxes and all(map(split_of_folder, classes)):
         return f"The classes would be {_some(classes)}, which are the names of splits"
     if (
         2 * sum(map(bool, map(_FLOAT.fullmatch, classes)))
