@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from beam_tfrec.codecs import images, png
+from beam_tfrec.codecs.header import Header
 from beam_tfrec.findings import Rejection
 from beam_tfrec.options import Options
 from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
+from tests.huge_images import small_files_of_huge_images
 
 JPEG = picture(size=(320, 240), quality=95)
 PNG = picture(format="PNG")
@@ -88,6 +90,62 @@ def test_a_harmless_warning_is_noted(data):
     assert np.array_equal(decode(data), decode(JPEG))
 
 
+STRAY = [
+    JPEG[:SCAN] + b"stray" + JPEG[SCAN:],
+    JPEG[:-2] + b"\1\2\3" * 20 + JPEG[-2:],
+    JPEG[:SCAN] + b"stray" + JPEG[SCAN:-2] + bytes(500) + JPEG[-2:],
+]
+TWO_STARTS = [JPEG[:2] + JPEG, JPEG[:SCAN] + JPEG[:2] + JPEG[SCAN:]]
+
+
+def without_bytes(value):
+    return "" if isinstance(value, bytes) else None
+
+
+@pytest.mark.parametrize("data", STRAY + TWO_STARTS, ids=without_bytes)
+@pytest.mark.parametrize("encoding", ["jpeg", "png"])
+def test_an_encoding_that_is_asked_for_leaves_stray_bytes_out(data, encoding):
+    image, notes = stored(data, image_encoding=encoding)
+    assert notes == ["jpeg_repaired"]
+    assert stored(image.data)[1] == []
+    assert np.array_equal(decode(image.data), decode(stored(JPEG, image_encoding=encoding)[0].data))
+
+
+def test_a_jpeg_with_another_warning_is_encoded_anew_when_a_jpeg_is_asked_for():
+    image, notes = stored(JPEG[:11] + b"\x07" + JPEG[12:], image_encoding="jpeg")
+    assert (notes, stored(image.data)[1]) == (["jpeg_repaired"], [])
+
+
+@pytest.mark.parametrize("data", TWO_STARTS, ids=without_bytes)
+@pytest.mark.parametrize("check", ["decode", "header"])
+def test_a_second_start_marker_is_removed(data, check):
+    image, notes = stored(data, image_check=check)
+    assert (image.data, notes) == (JPEG, ["jpeg_repaired"])
+
+
+@pytest.mark.parametrize("where", [2, 20, SCAN, len(JPEG) - 2])
+@pytest.mark.parametrize("body", [b"", b"\0\0", b"\0\2", b"\0\4ab"])
+def test_verify_passes_no_marker_that_tensorflow_fails_on(where, body):
+    passed = 0
+    for marker in (0, 1, 2, *range(0xBF, 0x100)):
+        data = JPEG[:where] + bytes([0xFF, marker]) + body + JPEG[where:]
+        try:
+            images.prove(data, images.read_header(data), [])
+        except Rejection:
+            continue
+        assert decode(data).shape == (240, 320, 3)
+        passed += 1
+    assert passed
+
+
+@pytest.mark.parametrize(("source", "channels"), [("raw", 1), ("png", 3)])
+def test_bare_pixels_stay_grey_only_where_the_source_has_no_image_files(source, channels):
+    data = bytes(64 * 48) if source == "raw" else picture(format="PNG", mode="L")
+    options = Options("voc", image_encoding="raw")
+    image = images.prepare(data, Header(source, 64, 48, 1), True, options, [])
+    assert (image.channels, len(image.data)) == (channels, 64 * 48 * channels)
+
+
 def huge_png(side):
     header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
     return PNG[:12] + header + zlib.crc32(header).to_bytes(4) + PNG[33:]
@@ -116,6 +174,18 @@ def huge_png(side):
 def test_a_rejection_says_what_the_file_is(data, says, options):
     with pytest.raises(Rejection, match=says):
         stored(data, **options)
+
+
+@pytest.mark.parametrize("data", small_files_of_huge_images(), ids=lambda data: repr(data[:12]))
+def test_a_small_file_may_not_declare_a_huge_image(data):
+    with pytest.raises(Rejection, match="declares 13000x13000 pixels in only"):
+        images.read_header(data)
+
+
+@pytest.mark.parametrize(("format", "mode"), [("PNG", "1"), ("GIF", "L"), ("JPEG", "L")])
+def test_a_large_blank_image_is_no_such_file(format, mode):
+    Image.new(mode, (6000, 4000)).save(encoded := io.BytesIO(), format, optimize=True)
+    assert images.read_header(encoded.getvalue()).width == 6000
 
 
 def with_valid_checksums(png):

@@ -21,6 +21,7 @@ from beam_tfrec.model import Draft, File
 from beam_tfrec.options import Options
 from tests import datasets
 from tests.helpers import picture, read_issues, run, voc_files, write, xml
+from tests.huge_images import small_files_of_huge_images
 
 
 def capped():
@@ -58,6 +59,14 @@ def test_oversized_samples_are_rejected_unread(tmp_path):
     issues = read_issues(tmp_path / "out")
     assert [x["code"] for x in issues] == ["annotation_too_large"] * 2 + ["image_too_large"] * 4
     assert all("limit" in issue["message"] for issue in issues)
+
+
+def test_small_files_of_huge_images_are_rejected_in_little_memory(tmp_path):
+    huge = {f"JPEGImages/{x:04d}.jpg": data for x, data in enumerate(small_files_of_huge_images())}
+    source = write(tmp_path / "in", voc_files(len(huge) + 1) | huge)
+    flags = "--image_encoding=png", f"--max_rejected={len(huge)}"
+    assert run_capped("voc", source, tmp_path / "out", *flags).returncode == 0
+    assert len(read_issues(tmp_path / "out")) == len(huge)
 
 
 @pytest.mark.parametrize(

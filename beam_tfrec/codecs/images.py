@@ -8,13 +8,16 @@ import numpy as np
 from PIL.Image import Image as Pixels
 
 from beam_tfrec.codecs import jpeg, pixels, png
-from beam_tfrec.codecs.header import Header, check_size, damaged
+from beam_tfrec.codecs.header import Header, check_density, check_size, damaged
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import Image
 from beam_tfrec.options import Options
+from beam_tfrec.threads import compute
 
 Notes = list[tuple[str, str]]  # the code and detail of each finding
 
+# Memory for each pixel: of a check, and of the copies that decoding, turning and encoding make.
+_CHECKING_BYTES, _DECODING_BYTES = 4, 16
 _IMPOSTORS = {
     rb"\Z": "the file is empty",
     rb"\x00{32}": "the file starts with a zeroed block",
@@ -23,8 +26,7 @@ _IMPOSTORS = {
 }
 
 
-def read_header(data: bytes) -> Header:
-    """What the bytes are, whatever their file is called."""
+def _header(data: bytes) -> Header:
     if data.startswith(jpeg.SIGNATURE):
         return jpeg.header(data)
     if data.startswith(png.SIGNATURE):
@@ -35,6 +37,13 @@ def read_header(data: bytes) -> Header:
     if data[4:11] == b"ftyphei":
         raise Rejection("image_unsupported", "It is a HEIC photo")
     return pixels.header(data)
+
+
+def read_header(data: bytes) -> Header:
+    """What the bytes are, whatever their file is called."""
+    header = _header(data)
+    check_density(header, len(data))
+    return header
 
 
 def _target_size(size: tuple[int, int], resize: tuple[int, ...] | None) -> tuple[int, int]:
@@ -93,19 +102,44 @@ def _stored_format(header: Header, options: Options) -> str:
     return "jpeg" if header.format == "jpeg" else "png"
 
 
-def fixed_channels(options: Options) -> int | None:
-    """The channels of every stored image, or None where each keeps its own."""
+def _stored_channels(header: Header, options: Options) -> int | None:
+    """None where the image keeps its own. Bare pixels need the same number in every record."""
     if options.channels is None and options.image_encoding in ("raw", "int64"):
-        return 1 if options.format == "mnist" else 3
+        return 1 if (header.format, header.channels) == ("raw", 1) else 3
     return options.channels
+
+
+def _repairs(warnings: Notes) -> Notes:
+    """The decoder's warnings about a JPEG, once something other than that file is stored."""
+    return [("jpeg_repaired", detail) for _, detail in warnings]
+
+
+def _same_coded_pixels(data: bytes, header: Header, options: Options, notes: Notes) -> bytes | None:
+    """The bytes to store, or None if only encoding anew gives the clean JPEG that is asked for."""
+    if header.orientation != 1:
+        data = (jpeg if header.format == "jpeg" else png).without_orientation(data)
+    warnings: Notes = []
+    if options.image_check == "decode":
+        memory = 2 * len(data) + _CHECKING_BYTES * header.width * header.height
+        compute(memory, prove, data, header, warnings)
+    if not warnings or options.image_encoding == "original":
+        notes += warnings
+        return data
+    if clean := jpeg.without_stray_bytes(data, header.channels):
+        notes += _repairs(warnings)
+    return clean
 
 
 def prepare(data: bytes, header: Header, upright: bool, options: Options, notes: Notes) -> Image:
     """The image to store, with no orientation left to apply: turned if `upright`, else as it is."""
+    if header.starts_twice:
+        notes.append(("jpeg_repaired", "It has a second start marker, which TensorFlow refuses"))
+        data = jpeg.with_one_start(data)
+        header = jpeg.header(data)
     orientation = header.orientation if upright else 1
     size = header.upright_size if upright else (header.width, header.height)
     target = _target_size(size, options.resize)
-    format, channels = _stored_format(header, options), fixed_channels(options)
+    format, channels = _stored_format(header, options), _stored_channels(header, options)
 
     if orientation == 1 and target == size and channels in (None, header.channels):
         if header.format == "raw" and format != "jpeg":
@@ -114,18 +148,20 @@ def prepare(data: bytes, header: Header, upright: bool, options: Options, notes:
                     np.frombuffer(data, np.uint8).reshape(header.height, -1, header.channels)
                 )
             return Image(data, format, *size, header.channels)
-        if header.format == format:
-            if options.image_check == "decode":
-                prove(data, header, notes)
-            if header.orientation != 1:
-                data = (jpeg if format == "jpeg" else png).without_orientation(data)
-            return Image(data, format, *size, header.channels)
+        if header.format == format and (kept := _same_coded_pixels(data, header, options, notes)):
+            return Image(kept, format, *size, header.channels)
 
-    stored_size = (target[1], target[0]) if orientation > 4 else target
-    stored = decode(data, header, stored_size, notes, grey=channels == 1)
-    picture = pixels.turn(stored, orientation)
-    if channels:
-        picture = pixels.with_channels(picture, channels)
+    def encoded_anew() -> Image:
+        stored_size = (target[1], target[0]) if orientation > 4 else target
+        warnings: Notes = []
+        picture = decode(data, header, stored_size, warnings, grey=channels == 1)
+        notes.extend(_repairs(warnings))
+        picture = pixels.turn(picture, orientation)
+        if channels:
+            picture = pixels.with_channels(picture, channels)
+        return pixels.encode(picture, format, options.jpeg_quality)
+
     if options.image_encoding == "original" and header.format not in ("jpeg", "png", "raw"):
         notes.append(("image_converted", f"It is {header.format}, which trainers cannot decode"))
-    return pixels.encode(picture, format, options.jpeg_quality)
+    most_pixels = max(math.prod(size), math.prod(target))
+    return compute(len(data) + _DECODING_BYTES * most_pixels, encoded_anew)

@@ -10,13 +10,14 @@ from beam_tfrec.codecs.header import Header, damaged, exif_orientation
 from beam_tfrec.findings import Rejection
 
 SIGNATURE = b"\xff\xd8\xff"  # libjpeg asks for only two of these bytes, TensorFlow for all
-_APP0, _APP1, _APP2, _SCAN = 0xE0, 0xE1, 0xE2, 0xDA
+_START, _SCAN, _APP0, _APP1, _APP2 = 0xD8, 0xDA, 0xE0, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _TENSORFLOW_FRAMES = frozenset((0xC0, 0xC1, 0xC2, 0xC9, 0xCA))  # not lossless or hierarchical
-_NO_SEGMENT = frozenset((0x00, 0x01, *range(0xD0, 0xD9), 0xFF))
+_NO_SEGMENT = frozenset((0x00, 0x01, *range(0xD0, 0xD8), 0xFF))
 _HARMLESS = re.compile("extraneous bytes|unknown JFIF revision|Invalid SOS parameters|Adobe color")
 # Zeros that coded data follows. Zeros before a marker are padding.
 _ZEROED_BLOCK = re.compile(rb"(?<!\x00)\x00{64,}+(?!\xff[^\x00])")
+_BEFORE_END = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _END = b"\xff\xd9"
 
 
@@ -28,7 +29,9 @@ def _segments(data: bytes) -> list[tuple[int, int, int]]:
             if data[start] != 0xFF or data[start + 1] in _NO_SEGMENT:
                 start = data.index(0xFF, start + 1)
                 continue
-            marker, end = data[start + 1], start + 2 + (data[start + 2] << 8 | data[start + 3])
+            marker, end = data[start + 1], start + 2
+            if marker != _START:
+                end += data[end] << 8 | data[end + 1]
             segments.append((marker, start, end))
             start = end
     except (IndexError, ValueError):
@@ -37,10 +40,12 @@ def _segments(data: bytes) -> list[tuple[int, int, int]]:
 
 
 def header(data: bytes) -> Header:
-    frame, exif = b"", b""
+    frame, exif, starts_twice = b"", b"", False
     for marker, start, end in _segments(data):
         if marker in _FRAMES:
             frame = frame or data[start:end]
+        elif marker == _START:
+            starts_twice = True
         elif marker == _APP1 and not exif and data.startswith(b"Exif\0", start + 4):
             exif = data[start + 4 : end]
     if len(frame) < 10:
@@ -55,6 +60,7 @@ def header(data: bytes) -> Header:
         height=int.from_bytes(frame[5:7]),
         channels=frame[9],
         orientation=exif_orientation(exif) if exif else 1,
+        starts_twice=starts_twice,
     )
 
 
@@ -68,6 +74,19 @@ def _rebuilt(data: bytes, without: tuple[int, ...]) -> tuple[bytes, bytes]:
 def without_orientation(data: bytes) -> bytes:
     """The same coded pixels with no EXIF or XMP, either of which may hold an orientation."""
     return b"".join(_rebuilt(data, without=(_APP1,)))
+
+
+def with_one_start(data: bytes) -> bytes:
+    return b"".join(_rebuilt(data, without=(_START,)))
+
+
+def without_stray_bytes(data: bytes, channels: int) -> bytes | None:
+    """The same coded pixels in a file that draws no warning, if stray bytes were its only fault."""
+    head, scans = _rebuilt(data, without=())
+    if stray := _BEFORE_END.search(_complaint(head + scans, channels) or ""):
+        end = scans.index(_END)
+        scans = scans[: end - int(stray[1])] + scans[end:]
+    return None if _complaint(head + scans, channels) else head + scans
 
 
 def decode_strictly(data: bytes, channels: int, at_least: tuple[int, int]) -> Any:
@@ -89,6 +108,8 @@ def _complaint(data: bytes, channels: int) -> str | None:
 
 def prove(data: bytes, found: Header) -> str | None:
     """Raise unless the image decodes whole. Returns libjpeg's warning, if it was harmless."""
+    if found.starts_twice:
+        raise damaged("it has a second start marker")
     first = _complaint(data, found.channels)
     if first is None:
         return None

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +12,13 @@ from PIL.Image import Resampling, Transpose
 
 from beam_tfrec import limits
 from beam_tfrec.codecs import png
-from beam_tfrec.codecs.header import ORIENTATION_TAG, Header, damaged, valid_orientation
+from beam_tfrec.codecs.header import (
+    ORIENTATION_TAG,
+    Header,
+    damaged,
+    valid_orientation,
+    warnings_ignored,
+)
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import Image
 
@@ -34,7 +39,7 @@ _INVERSE = {6: 8, 8: 6}
 @contextlib.contextmanager
 def _opened(data: bytes) -> Iterator[Pixels]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             yield PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
     except PIL.Image.DecompressionBombError:
         detail = f"The image has more than the limit of {limits.IMAGE_PIXELS:,} pixels"
