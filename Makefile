@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -m pytest -o addopts=-q
 
-.PHONY: run test lint emulator test-consumers test-deploy test-flink bench
+.PHONY: run test lint emulator minio test-consumers test-deploy test-flink bench
 
 run: .venv/.installed
 	$(BIN)/python -m pipelines.voc --runner=DirectRunner
@@ -17,6 +17,8 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 emulator: .cache/bin/fake-gcs-server
+
+minio: .cache/minio/bin/minio
 
 test-consumers: .venv-consumers/.installed
 	.venv-consumers/bin/python $(PYTEST) tests/consumers
@@ -47,6 +49,9 @@ bench: .venv/.installed-dev emulator
 
 .cache/bin/fake-gcs-server:
 	GOBIN=$(CURDIR)/$(@D) go install github.com/fsouza/fake-gcs-server@v1.56.1
+
+.cache/minio/bin/minio:
+	micromamba create -y -q -p $(CURDIR)/.cache/minio -c conda-forge minio-server=2025.01.20.14.49.07
 
 .cache/deploy-tools/bin/tofu:
 	micromamba create -y -q -p $(CURDIR)/.cache/deploy-tools -c conda-forge \

@@ -1,4 +1,4 @@
-"""A real Cloud Storage emulator on 127.0.0.1.
+"""A real Cloud Storage emulator, and MinIO, on 127.0.0.1.
 
 A test module imports the fixtures, `from tests.emulator import bucket, emulator`, or a conftest
 does. `bucket` is the `gs://` path of a new bucket, which child processes can reach too.
@@ -25,7 +25,6 @@ from google.cloud.storage import Blob, Client
 
 HOST_VARIABLE = "STORAGE_EMULATOR_HOST"
 _ROOT = Path(__file__).parents[1]
-_INSTALLED = _ROOT / ".cache" / "bin"
 # Else Google's client sends requests of its own from threads, and tests count requests and fork.
 os.environ["DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA"] = "true"
 
@@ -60,13 +59,36 @@ def serving(command, port):
         server.wait()
 
 
+def _program(name, folder, remedy):
+    if found := shutil.which(name) or shutil.which(name, path=_ROOT / ".cache" / folder):
+        return found
+    raise FileNotFoundError(f"{name} is absent; {remedy}")
+
+
 def fake_gcs_server():
-    program = shutil.which("fake-gcs-server") or shutil.which("fake-gcs-server", path=_INSTALLED)
-    if program is None:
-        raise FileNotFoundError("fake-gcs-server is absent; `make emulator` builds it, with Go")
+    program = _program("fake-gcs-server", "bin", "`make emulator` builds it, with Go")
     port = free_port()
     flags = ["-host=127.0.0.1", f"-port={port}", "-scheme=http", "-backend=memory"]
     return serving([program, *flags, "-log-level=error"], port)
+
+
+def minio_server(folder, user, password):
+    program = _program("minio", "minio/bin", "`make minio` installs it, with micromamba")
+    port = free_port()
+    settings = [f"MINIO_ROOT_USER={user}", f"MINIO_ROOT_PASSWORD={password}"]
+    settings += ["MINIO_UPDATE=off", "MINIO_BROWSER=off"]  # no call home, and no second port
+    flags = [f"--address=127.0.0.1:{port}", f"--certs-dir={folder}/certs", "--quiet"]
+    return serving(["env", *settings, program, "server", *flags, f"{folder}/data"], port)
+
+
+def or_skip(server, *arguments):
+    """The server. Where its program is absent the test is skipped, except in CI."""
+    try:
+        return server(*arguments)
+    except FileNotFoundError as error:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(str(error))
 
 
 @contextlib.contextmanager
@@ -91,13 +113,7 @@ def proxied(*, delay=0.0, rate=0.0, faults=("429", "503", "cut"), only=""):
 @pytest.fixture(scope="session")
 def emulator():
     """The emulator's address."""
-    try:
-        server = fake_gcs_server()
-    except FileNotFoundError as error:
-        if os.environ.get("CI") == "true":
-            raise
-        pytest.skip(str(error))
-    with server as address:
+    with or_skip(fake_gcs_server) as address:
         yield address
 
 

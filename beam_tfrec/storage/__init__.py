@@ -1,10 +1,13 @@
-"""All file access, by path: local, `gs://`, or any other scheme that Beam knows."""
+"""All file access, by path: local, `gs://`, `s3://`, or any other scheme that Beam knows."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import BinaryIO
 
+from beam_tfrec.errors import UsageError
 from beam_tfrec.model import File
 from beam_tfrec.storage.backend import Backend, NotFoundError
 from beam_tfrec.storage.local import Local
@@ -12,6 +15,7 @@ from beam_tfrec.storage.streams import measure
 
 _LOCAL = Local()
 _BLOCK = 8 << 20
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds such bytes of an argument
 
 
 @cache
@@ -21,6 +25,15 @@ def _remote(scheme: str) -> Backend:
         from beam_tfrec.storage.gcs import CloudStorage
 
         return CloudStorage()
+    if scheme == "s3":
+        from beam_tfrec.storage.s3 import S3
+
+        return S3()
+    if scheme == "hdfs":
+        raise UsageError(
+            "hdfs:// is not supported: Beam's HDFS can neither list subfolders nor replace a file. "
+            "Mount it as a folder, or copy the data to one, to gs:// or to s3://."
+        )
     from beam_tfrec.storage.beam_files import BeamFiles
 
     return BeamFiles()
@@ -31,6 +44,9 @@ def is_remote(path: str) -> bool:
 
 
 def backend(path: str) -> Backend:
+    if not path.isascii() and _NOT_UTF8.search(path):
+        shown = os.fsencode(path).decode(errors="backslashreplace")
+        raise UsageError(f"The path {shown} is not UTF-8. Rename it, or give a link to it.")
     return _remote(path.partition("://")[0]) if is_remote(path) else _LOCAL
 
 

@@ -34,6 +34,7 @@ class Backend(Protocol):
         """Every file below `folder`, as it is listed; nothing if there is no such folder.
 
         Only subfolders that `enter` accepts are listed; it gets their path below `folder`.
+        A dead link is a file of no size and no version.
         Within a folder, a name that starts with a dot comes before those that start with a letter.
         """
 

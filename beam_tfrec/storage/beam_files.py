@@ -19,12 +19,18 @@ from beam_tfrec.storage.streams import spool
 _AS_IS = CompressionTypes.UNCOMPRESSED  # else Beam goes by the name's ending
 
 
+def storage_flags() -> PipelineOptions:
+    """The flags that Beam's file systems go by, on a launcher and on a worker."""
+    if FileSystems._pipeline_options is None:  # no pipeline has been made yet
+        FileSystems.set_options(PipelineOptions([]))
+    return FileSystems._pipeline_options
+
+
 @contextlib.contextmanager
 def _system(verb: str, path: str) -> Iterator[Any]:
     """The path's file system. Each raises errors of its own kinds, so all are caught."""
     try:
-        if FileSystems._pipeline_options is None:  # no pipeline has been made yet
-            FileSystems.set_options(PipelineOptions([]))
+        storage_flags()
         yield FileSystems.get_filesystem(path)
     except FileNotFoundError:
         raise NotFoundError(f"Cannot {verb} {path}: there is no such file.") from None
@@ -38,7 +44,8 @@ def _system(verb: str, path: str) -> Iterator[Any]:
 
 
 def _file(found: Any, name: str) -> File:
-    return File(found.path, name, found.size_in_bytes, repr(found.last_updated_in_seconds))
+    # Whole seconds, as a listing may give a finer time than a look-up does.
+    return File(found.path, name, found.size_in_bytes, str(int(found.last_updated_in_seconds)))
 
 
 def _below(folder: str, limit: int | None = None) -> list[File]:
@@ -73,8 +80,9 @@ class BeamFiles:
         self, path: str, start: int = 0, length: int | None = None, version: str = ""
     ) -> bytes:
         with _system("read", path), self.open(path) as file:
-            file.seek(start)
-            return file.read(-1 if length is None else length)
+            unbuffered: BinaryIO = getattr(file, "raw", file)  # the buffer would fetch 16 MiB
+            unbuffered.seek(start)
+            return unbuffered.read(-1 if length is None else length)
 
     def expect(self, path: str) -> None:
         pass
@@ -95,9 +103,6 @@ class BeamFiles:
                 system.create(path, compression_type=_AS_IS) as target,
             ):
                 shutil.copyfileobj(file, target)
-                if not file.tell() and system.scheme() == "s3":
-                    # Beam would end its multipart upload with no part, which S3 refuses.
-                    target.raw._uploader._write_to_s3(b"")
 
     def join(self, sources: Sequence[str], target: str) -> int | None:
         return None

@@ -28,12 +28,13 @@ from google.cloud.storage.exceptions import DataCorruption
 
 from beam_tfrec.errors import StorageError
 from beam_tfrec.storage.backend import NotFoundError
+from beam_tfrec.threads import per_process
 
 _Result = TypeVar("_Result")
 
 RETRIES = 9  # with waits of up to 0.1 s, 0.2 s and so on: about 25 s in all
 THROTTLED_RETRIES = 50  # about ten minutes: a bucket takes some to scale up to a large job
-_CONNECTIONS = 1024  # kept open; a cluster's worker runs many steps at once
+_CONNECTIONS = 128  # for all of a process's threads; macOS lets it open 256 files in all
 SILENCE = 60  # seconds without a byte, after which a request is tried again
 _SCOPE = "https://www.googleapis.com/auth/devstorage.read_write"
 _LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
@@ -81,7 +82,7 @@ class Connections:
         self._credentials, self._transport = credentials, Request()
         self._root = root = f"{self.client.api_endpoint}/download/storage/v1"
 
-        adapter: Any = requests.adapters.HTTPAdapter(pool_maxsize=_CONNECTIONS)
+        adapter: Any = requests.adapters.HTTPAdapter(pool_maxsize=_CONNECTIONS, pool_block=True)
         session.mount(self.client.api_endpoint, adapter)
         settings = session.merge_environment_settings(root, {}, None, None, None)
         verify, proxies = settings["verify"], settings["proxies"]
@@ -113,19 +114,20 @@ class Connections:
         return reply
 
 
-@cache
-def _connections(process: int, emulator: str | None) -> Connections:
+@per_process
+def _connections(emulator: str | None) -> Connections:
     return Connections(AnonymousCredentials() if emulator else _credentials())
 
 
 def connections() -> Connections:
     """This process's own: a fork that used its parent's would get others' replies."""
-    return _connections(os.getpid(), os.environ.get("STORAGE_EMULATOR_HOST"))
+    return _connections(os.environ.get("STORAGE_EMULATOR_HOST"))
 
 
 def _is_transient(error: Exception) -> bool:
     if isinstance(error, GoogleAPICallError):
-        return error.code in (408, 429) or (error.code or 0) >= 500
+        # 410: the service has lost a resumable upload, which has to start again.
+        return error.code in (408, 410, 429) or (error.code or 0) >= 500
     return isinstance(error, _BROKEN_TRANSFERS) or getattr(error, "retryable", False)
 
 

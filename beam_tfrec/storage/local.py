@@ -1,6 +1,7 @@
 """Files on this machine."""
 
 import contextlib
+import errno
 import os
 import stat
 import threading
@@ -16,13 +17,15 @@ from beam_tfrec.model import File
 from beam_tfrec.storage import page_cache
 from beam_tfrec.storage.backend import NotFoundError
 from beam_tfrec.storage.streams import measure
+from beam_tfrec.threads import per_process
 
 # Python holds a name that is not UTF-8 as lone surrogates, which cannot be sent to a worker.
 # They travel as private-use characters instead.
 _PORTABLE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _NATIVE = {portable: native for native, portable in _PORTABLE.items()}
 _BUFFER = 1 << 20
-_THREAD_LOCKS: dict[int, threading.Lock] = {}  # by process, as a fork may inherit one that is held
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_thread_lock = per_process(threading.Lock)
 
 
 def _native(path: str) -> str:
@@ -60,8 +63,7 @@ class Local:
     in_flight = 1
 
     def walk(self, folder: str, enter: Callable[[str], bool]) -> Iterator[File]:
-        if self.is_folder(folder):
-            yield from self._walk(folder.rstrip("/") + "/", "", enter, frozenset())
+        yield from self._walk(folder.rstrip("/") + "/", "", enter, frozenset())
 
     def _walk(
         self, root: str, below: str, enter: Callable[[str], bool], above: frozenset[str]
@@ -70,15 +72,21 @@ class Local:
         real = os.path.realpath(folder)
         if real in above:  # a link back up the tree
             return
-        with _explained("list", root + below):
+        try:
             entries = sorted(os.listdir(folder))
+        except OSError as error:
+            if error.errno in _LEADS_NOWHERE:
+                return
+            raise _failure("list", root + below, error) from None
         for entry in entries:
             name = below + (entry if entry.isascii() else entry.translate(_PORTABLE))
             try:
                 status = os.stat(folder + entry)
-            except OSError:
-                # A dead link fails the run only if the run has to read it.
-                yield File(root + name, name, 0)
+            except OSError as error:
+                if error.errno not in _LEADS_NOWHERE:
+                    raise _failure("examine", root + name, error) from None
+                if os.path.islink(folder + entry):  # else it has just been deleted
+                    yield File(root + name, name, 0)
                 continue
             if stat.S_ISREG(status.st_mode):
                 yield _file(root + name, name, status)
@@ -154,6 +162,5 @@ class Local:
     @contextlib.contextmanager
     def lock(self, path: str) -> Iterator[None]:
         # A file lock belongs to the whole process, so threads need one of their own.
-        threads = _THREAD_LOCKS.setdefault(os.getpid(), threading.Lock())
-        with threads, _explained("write", path), fasteners.InterProcessLock(path):
+        with _thread_lock(), _explained("write", path), fasteners.InterProcessLock(path):
             yield

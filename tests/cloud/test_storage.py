@@ -4,7 +4,8 @@ import gzip
 import io
 import multiprocessing
 import random
-import time
+import subprocess
+import sys
 import tracemalloc
 
 import google_crc32c
@@ -18,6 +19,7 @@ from beam_tfrec.errors import StorageError
 from beam_tfrec.storage import gcs, gcs_transfers, google_client
 from beam_tfrec.storage.backend import NotFoundError
 from tests.emulator import HOST_VARIABLE, blob, blobs, free_port, objects, proxied, upload
+from tests.helpers import ROOT
 
 NOISE = random.Random(0).randbytes(5 << 20)
 
@@ -226,6 +228,28 @@ def test_uploads_outlast_lost_replies(bucket):
     assert objects(bucket) == files
 
 
+def test_an_upload_that_the_service_has_lost_starts_again(bucket):
+    with proxied(rate=1, faults=["410", "none"], only="PUT") as requests:
+        storage.write(f"{bucket}/file", NOISE * 2)
+        assert [request.method for request in requests()] == ["POST", "PUT"] * 2
+    assert objects(bucket) == {"file": NOISE * 2}
+
+
+def test_any_number_of_threads_fit_in_256_descriptors(bucket):
+    upload(bucket, {"file": "data"})
+    script = f"""
+import resource
+from beam_tfrec import storage
+from beam_tfrec.storage import google_client
+from beam_tfrec.threads import map_ahead
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+google_client.RETRIES = 0
+assert set(map_ahead(storage.read, ["{bucket}/file"] * 400, 400)) == {{b"data"}}
+"""
+    with proxied(delay=0.3):
+        subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
 def test_an_upload_has_time_in_proportion_to_its_size(bucket, few_retries, monkeypatch):
     monkeypatch.setattr(gcs_transfers, "SILENCE", 0.05)
     with proxied(delay=0.5):
@@ -269,11 +293,10 @@ def laptop(monkeypatch, tmp_path):
     return tmp_path
 
 
-def test_missing_credentials_are_reported_at_once(laptop):
-    started = time.monotonic()
+def test_missing_credentials_are_reported_without_a_search_or_a_retry(laptop, monkeypatch):
+    monkeypatch.setattr(google_client.time, "sleep", lambda _: pytest.fail("it would retry"))
     with pytest.raises(StorageError, match=r"gs://bucket/file: no usable .* `gcloud auth"):
         storage.read("gs://bucket/file")
-    assert time.monotonic() - started < 1
 
 
 @pytest.mark.parametrize("name", ["product_name", "application_default_credentials.json"])
