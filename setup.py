@@ -34,9 +34,15 @@ setup(
         "PyYAML>=6.0.1",
         "requests>=2.32.4",
         "simplejpeg>=1.8.2",
+        "tqdm>=4.66",
         "urllib3>=2",
+        "wheel>=0.46.2",
         "zlib-ng>=0.5",
     ],
-    extras_require={"tensorflow": ["tensorflow>=2.18"], "gcp": ["apache-beam[gcp]"]},
+    extras_require={
+        "tensorflow": ["tensorflow>=2.18"],
+        "gcp": ["apache-beam[gcp]"],
+        "aws": ["boto3>=1.36"],
+    },
     entry_points={"console_scripts": ["beam-tfrec = beam_tfrec.cli.main:main"]},
 )

@@ -11,6 +11,7 @@ from beam_tfrec import storage
 from beam_tfrec.errors import UsageError
 from beam_tfrec.options import Options
 from beam_tfrec.running.quiet import log_level
+from beam_tfrec.threads import overlapping
 
 _JOB_LOG = logging.getLogger("apache_beam.runners.dataflow.dataflow_runner")
 
@@ -40,12 +41,21 @@ def check(options: Options, flags: PipelineOptions) -> None:
         raise UsageError('Dataflow needs its client: pip install "apache-beam[gcp]"') from None
 
 
+def complete_folders(flags: PipelineOptions) -> None:
+    """Beam takes a bucket with no slash after it for a mistake, and makes a bucket of its own."""
+    cloud = flags.view_as(GoogleCloudOptions)
+    for name in ("temp_location", "staging_location"):
+        if (folder := getattr(cloud, name)) and folder.count("/") == 2:
+            setattr(cloud, name, f"{folder}/")
+
+
 def job_page(job_id: str, flags: PipelineOptions) -> str:
     cloud = flags.view_as(GoogleCloudOptions)
     jobs = "https://console.cloud.google.com/dataflow/jobs"
     return f"{jobs}/{cloud.region}/{job_id}?project={cloud.project}"
 
 
+@overlapping
 @contextlib.contextmanager
 def showing_progress() -> Iterator[None]:
     """The job's states and messages, on stderr. Its error comes at the end, as an exception."""

@@ -57,6 +57,7 @@ def submit(options: Options, flags: PipelineOptions, graph: Graph = Convert) -> 
     """Start the job, or write its template."""
     if dataflow.is_named(flags.view_as(StandardOptions).runner):
         dataflow.check(options, flags)
+        dataflow.complete_folders(flags)
     # Workers use nothing from the caller's __main__, and may not be able to load it.
     flags.view_as(SetupOptions).save_main_session = False
     try:

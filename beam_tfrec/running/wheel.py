@@ -5,18 +5,20 @@ workers choose other versions of the image libraries, and so write other bytes.
 """
 
 import ast
-import base64
-import hashlib
 import re
-import zipfile
 from importlib import metadata
 from pathlib import Path
+
+from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
 from beam_tfrec.version import __version__
 
 _NAME = "beam-tfrec"
 _PACKAGE = Path(__file__).parents[1]
 _STEM = f"{_PACKAGE.name}-{__version__}"
+# Their versions decide the bytes of images and masks. A pin on any other could break the Beam that
+# the workers' image has, as one on protobuf does.
+_PINNED = ("pillow", "pycocotools", "simplejpeg", "zlib-ng")
 _WHEEL = f"Wheel-Version: 1.0\nGenerator: {_NAME}\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -29,30 +31,23 @@ def _requirements() -> list[str]:
     return list(ast.literal_eval(keywords["install_requires"]))
 
 
+def _for_workers(requirement: str) -> str:
+    name = re.split(r"[^\w.-]", requirement)[0]
+    return f"{name}=={metadata.version(name)}" if name.lower() in _PINNED else requirement
+
+
 def _metadata() -> str:
-    names = (re.split(r"[^\w.-]", requirement)[0] for requirement in _requirements())
-    pins = "".join(f"Requires-Dist: {name}=={metadata.version(name)}\n" for name in names)
-    return f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{pins}"
-
-
-def _record_line(name: str, content: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
-    return f"{name},sha256={digest.decode()},{len(content)}\n"
+    required = "".join(f"Requires-Dist: {_for_workers(line)}\n" for line in _requirements())
+    return f"Metadata-Version: 2.1\nName: {_NAME}\nVersion: {__version__}\n{required}"
 
 
 def build_wheel(folder: str) -> str:
-    """Write the wheel, which requires each dependency at the version installed here."""
-    files = {
-        path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes()
-        for path in sorted(_PACKAGE.rglob("*"))
-        if path.is_file() and path.parent.name != "__pycache__"
-    }
-    files[f"{_STEM}.dist-info/METADATA"] = _metadata().encode()
-    files[f"{_STEM}.dist-info/WHEEL"] = _WHEEL.encode()
-    record = f"{_STEM}.dist-info/RECORD"
-    files[record] = "".join([*map(_record_line, files, files.values()), f"{record},,\n"]).encode()
-    wheel = Path(folder, f"{_STEM}-py3-none-any.whl")
-    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return str(wheel)
+    """Write the wheel, and return its path."""
+    path = Path(folder, f"{_STEM}-py3-none-any.whl")
+    with WheelFile(path, "w") as wheel:
+        for file in sorted(_PACKAGE.rglob("*")):
+            if file.is_file() and file.parent.name != "__pycache__":
+                wheel.writestr(file.relative_to(_PACKAGE.parent).as_posix(), file.read_bytes())
+        wheel.writestr(f"{wheel.dist_info_path}/METADATA", _metadata())
+        wheel.writestr(f"{wheel.dist_info_path}/WHEEL", _WHEEL)
+    return str(path)

@@ -3,7 +3,7 @@
 locals {
   project_roles = {
     scheduler = "roles/workflows.invoker"
-    workflow  = "roles/dataflow.developer"
+    workflow  = "roles/dataflow.admin" # the least that Google documents for creating jobs
     worker    = "roles/dataflow.worker"
   }
   input_buckets = toset(flatten([for value in values(var.parameters) : regexall("^gs://([^/]+)", value)]))

@@ -16,7 +16,7 @@ import beam_tfrec
 from beam_tfrec.options import TASKS, parse_options
 from beam_tfrec.running import remote, runners
 from tests.deploy.conftest import pip_install
-from tests.emulator import download, upload
+from tests.emulator import blobs, download, upload
 from tests.helpers import ROOT, convert, dataset_bytes, run, voc_files, write
 
 IMAGE = "europe-west4-docker.pkg.dev/my-project/beam-tfrec/beam-tfrec:1"
@@ -61,8 +61,9 @@ def test_what_is_staged_converts_the_dataset(origin, request, bucket, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         [name] = (name for name in archive.namelist() if name.endswith("/METADATA"))
         pins = email.message_from_bytes(archive.read(name)).get_all("Requires-Dist")
-    needed = "apache-beam", "Pillow", "simplejpeg", "msgspec", "lxml"
-    assert {f"{name}=={metadata.version(name)}" for name in needed} <= set(pins)
+    needed = "Pillow", "pycocotools", "simplejpeg", "zlib-ng"
+    assert [x for x in pins if "==" in x] == [f"{x}=={metadata.version(x)}" for x in needed]
+    assert any(pin.startswith("protobuf>=") for pin in pins)
     assert not any("tensorflow" in pin for pin in pins)
 
     worker = tmp_path / "worker"
@@ -108,6 +109,15 @@ def test_flex_template_launcher_refuses_a_misspelt_or_misplaced_parameter(bucket
     done = run("deploy.dataflow.launcher", *template_flags(bucket), "--format=table", f"{flag}=1")
     assert done.returncode == 2
     assert f"{flag} is not a flag of table" in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["temp_location", "staging_location"])
+def test_a_bare_bucket_is_where_the_job_is_staged(flag, bucket):
+    flags = [x for x in template_flags(bucket) if "_location" not in x or "template" in x]
+    done = run("pipelines.voc", *flags, f"--{flag}={bucket}", f"--sdk_container_image={IMAGE}")
+    assert (done.returncode, done.stderr) == (0, "")
+    [graph] = (name for name in blobs(bucket) if name.endswith("/pipeline.pb"))
+    assert all(graph.split("/"))
 
 
 def graph_size(format, input):

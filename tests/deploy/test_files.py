@@ -116,6 +116,10 @@ def test_worker_may_only_read_the_input_bucket(planned):
     assert roles == ["roles/storage.objectViewer"]
 
 
+def test_workflow_may_create_jobs(planned):
+    assert "roles/dataflow.admin" in [x.get("role") for x in planned.values()]
+
+
 def test_workflow_waits_for_its_service_agent_and_the_agents_role(tofu):
     edges = re.findall(r'"\[root\] (\S+) \(expand\)" -> "\[root\] (\S+)', tofu("graph"))
     role = "google_project_iam_member.workflows_agent"
