@@ -2,46 +2,96 @@
 
 import argparse
 import contextlib
+import errno
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from beam_tfrec.cli.convert import convert
 from beam_tfrec.errors import Error, UsageError
+from beam_tfrec.forks import as_shortage
 from beam_tfrec.version import __version__
 from beam_tfrec.wording import printable
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _MOST_SHOWN = 400
+_STOPPED = "Stopped. Run again, a conversion goes on from its finished shards."
+
+
+def _say(message: str) -> None:
+    with contextlib.suppress(OSError):
+        print(*(printable(line, 2000) for line in message.splitlines()), sep="\n", file=sys.stderr)
+
+
+def _stop() -> NoReturn:
+    _say(_STOPPED)
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(_INTERRUPTED)  # without waiting for worker threads
+
+
+def _stop_if_interrupted(unraisable: Any) -> None:
+    """Python would print, and then ignore, a Ctrl-C that lands in a finaliser."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        _stop()
+    sys.__unraisablehook__(unraisable)
+
+
+class _Output:
+    """Standard output, whose failures are told from those of other files."""
+
+    def __init__(self, stream: Any) -> None:
+        stream.reconfigure(errors="backslashreplace")
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # Else Python would try what is buffered again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if error.errno in (errno.EPIPE, errno.EINVAL):  # as in `| head`; EINVAL is Windows'
+                sys.exit(_BROKEN_PIPE)
+            raise Error(f"Cannot write to standard output: {error.strerror}.") from None
+
+    def write(self, text: str) -> int:
+        with self._explained():
+            return int(self._stream.write(text))
+
+    def flush(self) -> None:
+        with self._explained():
+            self._stream.flush()
 
 
 def _exit_status(command: Callable[[], int]) -> int:
     try:
-        status = command()
-        sys.stdout.flush()
-        return status
+        try:
+            return command()
+        finally:
+            sys.stdout.flush()
     except Error as error:
-        lines = (printable(line, 2000) for line in str(error).splitlines())
-        print("Error:", "\n".join(lines), file=sys.stderr)
+        _say(f"Error: {error}")
         return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        print("Stopped. Run again, a conversion goes on from its finished shards.", file=sys.stderr)
-        return _INTERRUPTED
-    except BrokenPipeError:  # as in `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
+    except (MemoryError, OSError) as error:
+        if not (shortage := as_shortage(error)):
+            raise
+        _say(f"Error: {shortage}")
+        return 1
 
 
 def _run(command: Callable[[], int]) -> NoReturn:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = _exit_status(command)
-    if status == _INTERRUPTED:  # without waiting for worker threads
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(status)
-    sys.exit(status)
+    sys.stdout = _Output(sys.stdout or open(os.devnull, "w"))  # noqa: SIM115
+    sys.unraisablehook = _stop_if_interrupted
+    try:
+        sys.exit(_exit_status(command))
+    except KeyboardInterrupt:
+        _stop()
 
 
 def _count(low: int) -> Callable[[str], int]:

@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from tqdm import tqdm
+
 from beam_tfrec.transforms.workers import PHASES, Machine
 
 _STDERR = 2
@@ -15,16 +17,17 @@ _CLEAR = "\r\x1b[K"
 
 
 def describe(phase: int, done: int, total: int, seconds: float, bar: int) -> str:
+    """Only tqdm's drawing is used. Its bars have a lock and a thread that forks would inherit."""
     if not total:
         return f"{PHASES[phase]}..."
-    share = min(done / total, 1)
-    filled = round(bar * share)
-    drawn = f" {'━' * filled}{'─' * (bar - filled)}" if bar > 0 else ""
-    line = f"{PHASES[phase]}{drawn} {share:.0%}  {done:,}/{total:,}"
-    if not done or not seconds:
-        return line
-    left = round(seconds / done * max(0, total - done))
-    return f"{line}  {done / seconds:,.0f}/s  {left // 60}:{left % 60:02d} left"
+    layout = (
+        "{desc}" + (f" {{bar:{bar}}}" if bar > 0 else "") + " {percentage:.0f}%  {n:,}/{total:,}"
+    )
+    if done and seconds:
+        layout += "  {rate:,.0f}/s  {remaining} left"
+    return tqdm.format_meter(
+        min(done, total), total, seconds, prefix=PHASES[phase], ascii="─━", bar_format=layout
+    )
 
 
 def _show(text: str) -> None:

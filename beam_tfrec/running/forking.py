@@ -6,8 +6,10 @@ side inputs, and hand their output back through a pipe. A light stage is first t
 forks only if that shows it to be worth it.
 """
 
+import contextlib
 import functools
 import time
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +19,7 @@ from apache_beam.runners.portability.fn_api_runner.fn_runner import BundleManage
 from apache_beam.runners.worker import statesampler
 
 from beam_tfrec.forks import map_in_forks
+from beam_tfrec.threads import overlapping
 from beam_tfrec.transforms.step import HEAVY
 
 _BUNDLES_A_WORKER = 8
@@ -64,6 +67,18 @@ class _ForkingBundleManager(BundleManager):
         return merged, []
 
 
+@overlapping
+@contextlib.contextmanager
+def _quick_sampler() -> Iterator[None]:
+    """Every bundle ends by waiting for Beam's profiling thread to wake, by default 200 ms."""
+    stock = statesampler.StateSampler
+    statesampler.StateSampler = functools.partial(stock, sampling_period_ms=2)
+    try:
+        yield
+    finally:
+        statesampler.StateSampler = stock
+
+
 class ForkingRunner(FnApiRunner):
     """For Linux, and for graphs without state, timers or splittable steps, such as ours."""
 
@@ -72,13 +87,8 @@ class ForkingRunner(FnApiRunner):
         self._workers = workers
 
     def run_pipeline(self, pipeline: Any, options: Any) -> Any:
-        # Every bundle ends by waiting for Beam's profiling thread to wake, by default 200 ms.
-        stock = statesampler.StateSampler
-        statesampler.StateSampler = functools.partial(stock, sampling_period_ms=2)
-        try:
+        with _quick_sampler():
             return super().run_pipeline(pipeline, options)
-        finally:
-            statesampler.StateSampler = stock
 
     def _get_bundle_manager(self, bundle_context_manager: Any) -> BundleManager:
         tokens = FnApiRunner.get_cache_token_generator(static=False)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import apache_beam as beam
 
+from beam_tfrec.threads import overlapping
+
 _BEAM_SOURCE = os.path.dirname(beam.__file__) + os.sep
 
 
@@ -24,6 +26,7 @@ def log_level(logger: logging.Logger, level: int) -> Iterator[None]:
         logger.setLevel(before)
 
 
+@overlapping
 @contextlib.contextmanager
 def quiet_beam() -> Iterator[None]:
     """Beam logs each failure's traceback before raising it, in places on the root logger."""

@@ -8,13 +8,14 @@ from itertools import pairwise
 from typing import NoReturn
 
 import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from beam_tfrec import errors
 from beam_tfrec.errors import Error, UsageError
-from beam_tfrec.forks import can_fork, usable_cores
+from beam_tfrec.forks import as_shortage, can_fork, usable_cores
 from beam_tfrec.options import Options, declared
 from beam_tfrec.running import dataflow, remote
 from beam_tfrec.running.forking import ForkingRunner
@@ -52,6 +53,11 @@ def _not_for_job_server(unknown: list[str]) -> list[str]:
     ]
 
 
+def apply_storage_flags(flags: PipelineOptions) -> None:
+    """Such as `--s3_endpoint_url`. Beam would apply them only once a pipeline is made."""
+    FileSystems.set_options(flags)
+
+
 def beam_options(flags: Sequence[str], format: str | None) -> PipelineOptions:
     """Beam's options. Beam itself passes over a flag that it does not know."""
     if flags:
@@ -74,7 +80,9 @@ def beam_options(flags: Sequence[str], format: str | None) -> PipelineOptions:
             raise UsageError(f"{flag} is not a flag of {format or 'ours'} or of Beam.{hint}")
         if known.dry_run and not dataflow.is_named(known.runner):
             raise UsageError("--dry_run is for Dataflow. To write no shard, use --check_only.")
-    return PipelineOptions(["--direct_num_workers=0", *flags])  # every core, unless told
+    options = PipelineOptions(["--direct_num_workers=0", *flags])  # every core, unless told
+    apply_storage_flags(options)
+    return options
 
 
 def is_local(runner: str | None) -> bool:
@@ -115,7 +123,7 @@ def run(options: Options, flags: PipelineOptions, watch: Watcher, graph: Graph) 
                 return remote.run(options, flags, graph)
             _run_here(options, flags, watch, graph)
     except Exception as failure:
-        if error := _own_error(failure):
+        if error := _own_error(failure) or as_shortage(failure):
             raise error from None
         if local:
             raise

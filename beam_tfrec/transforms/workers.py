@@ -1,20 +1,25 @@
 """Where the workers run. The graph is the same everywhere; only these details differ."""
 
-import multiprocessing
+import contextlib
+import mmap
 import struct
 import tempfile
+import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
 
+from beam_tfrec.forks import can_fork
 from beam_tfrec.storage.streams import no_temporary_file
+from beam_tfrec.threads import per_process
 
 PHASES = ("Listing files", "Reading annotations", "Converting", "Publishing")
 LISTING, READING, CONVERTING, PUBLISHING = range(len(PHASES))
+_DONE, _PARTS_LEFT = 1, 3  # of a machine's counts: phase, done, total and parts left
 _REFERENCE = struct.Struct("<QQ")
 _MACHINES: WeakValueDictionary[str, "Machine"] = WeakValueDictionary()
 _ARRAY, _SCALAR = range(2)  # MessagePack extension codes
@@ -78,17 +83,20 @@ class Machine(Workers):
     """Threads and forks of this process.
 
     The in-process runner keeps every element in memory, several times over. So parcels wait in an
-    unnamed temporary file, and the runner gets only their places.
+    unnamed temporary file, and the runner gets only their offsets.
     """
 
     def __init__(self, cores: int) -> None:
         self._cores = cores
         self.buckets = self.shares = min(8 * cores, Workers.shares)
         self._token = uuid.uuid4().hex
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._lock = multiprocessing.Lock()
-        self._progress = multiprocessing.RawArray("q", 3)
-        self._parts_left = multiprocessing.RawValue("q")
+        try:
+            self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise no_temporary_file(error) from None
+        self._thread_lock = per_process(threading.Lock)
+        # Forks share an anonymous map. `multiprocessing`'s values and locks would need /dev/shm.
+        self._counts = np.frombuffer(mmap.mmap(-1, 4 * 8), np.int64)
         _MACHINES[self._token] = self
 
     def __enter__(self) -> Self:
@@ -100,11 +108,22 @@ class Machine(Workers):
     def __reduce__(self) -> tuple[Any, ...]:
         return _machine, (self._token,)
 
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Against threads and forks. A worker that is killed lets go of a lock on a file."""
+        with self._thread_lock(), contextlib.ExitStack() as undo:
+            if can_fork():
+                import fcntl
+
+                fcntl.lockf(self._spool, fcntl.LOCK_EX)
+                undo.callback(fcntl.lockf, self._spool, fcntl.LOCK_UN)
+            yield
+
     def pack(self, values: Sequence[Any]) -> bytes:
         rest = memoryview(super().pack(values))
         size = len(rest)
         try:
-            with self._lock:
+            with self._locked():
                 start = self._spool.seek(0, 2)
                 while rest:
                     rest = rest[self._spool.write(rest) :]
@@ -114,30 +133,29 @@ class Machine(Workers):
 
     def unpack(self, parcel: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> list[Any]:
         start, size = _REFERENCE.unpack(parcel)
-        with self._lock:
+        with self._locked():
             self._spool.seek(start)
             data = self._spool.read(size)
         return super().unpack(data, decoder)
 
     def begin(self, phase: int, total: int = 0, parts: int = 0) -> None:
-        self._progress[:] = [phase, 0, total]
-        self._parts_left.value = parts
+        self._counts[:] = phase, 0, total, parts
 
     def advance(self, done: int) -> None:
-        with self._lock:
-            self._progress[1] += done
+        with self._locked():
+            self._counts[_DONE] += done
 
     def finish_part(self) -> None:
-        with self._lock:
-            self._parts_left.value -= 1
+        with self._locked():
+            self._counts[_PARTS_LEFT] -= 1
 
     def spare_cores(self) -> int:
-        parts: int = max(1, self._parts_left.value)
+        parts = max(1, int(self._counts[_PARTS_LEFT]))
         return -(-self._cores // parts) - 1
 
     def progress(self) -> tuple[int, int, int]:
         """The phase, and how many of how many things are done in it."""
-        phase, done, total = self._progress[:]
+        phase, done, total, _ = self._counts.tolist()
         return phase, done, total
 
 

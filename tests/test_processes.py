@@ -1,0 +1,218 @@
+"""Workers, signals, and a machine that is short of something."""
+
+import logging
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from apache_beam.runners.worker import statesampler
+
+from beam_tfrec import DatasetError, Error, StorageError, storage
+from beam_tfrec.forks import map_in_forks
+from tests.helpers import ROOT, command, convert, run, shard_bytes, voc_files, write
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write(tmp_path / "in", voc_files(40))
+
+
+def python(script, *arguments, before=()):
+    program = [*before, sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(program, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def converted_after(script, source, before=()):
+    """The command, in a process that has first run `script`."""
+    script += "\nfrom beam_tfrec.cli.main import main\nmain()"
+    flags = "--input", source, "--output", source.parent / "out", "--direct_num_workers=2"
+    return python(script, "convert", "voc", *flags, "--num_shards=4", before=before)
+
+
+INTERRUPT = """
+import os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+def interrupt(*_):
+    signal.raise_signal(signal.SIGINT)
+"""
+
+
+@pytest.mark.parametrize("moment", ["before", "after_in_parent"])
+def test_ctrl_c_during_a_fork_is_raised(moment):
+    script = f"os.register_at_fork({moment}=interrupt)\nprint(map_in_forks(abs, [1, 2], 2))"
+    done = python(f"{INTERRUPT}from beam_tfrec.forks import map_in_forks\n{script}")
+    assert (done.returncode, done.stdout) == (-signal.SIGINT, "")
+
+
+@pytest.mark.parametrize(
+    "hook", ["interrupt", "lambda: type('Garbage', (), {'__del__': interrupt})()"]
+)
+def test_ctrl_c_during_a_fork_publishes_nothing(source, hook):
+    done = converted_after(f"{INTERRUPT}os.register_at_fork(after_in_parent={hook})", source)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
+    assert not (source.parent / "out/manifest.json").exists()
+
+
+def test_results_and_the_first_failure_come_in_order():
+    assert map_in_forks(lambda x: time.sleep(x / 100) or x, [3, 0, 1, 0], 2) == [3, 0, 1, 0]
+    with pytest.raises(KeyError, match="3") as failure:
+        map_in_forks(lambda x: time.sleep(x / 100) or {}[x], [3, 0], 2)
+    assert "test_processes.py" in str(failure.value.__cause__)
+
+
+def test_an_error_that_cannot_be_pickled_is_still_told():
+    class LocalError(Exception):
+        pass
+
+    def fail(_):
+        raise LocalError("said so")
+
+    with pytest.raises(RuntimeError, match="LocalError: said so"):
+        map_in_forks(fail, [0], 1)
+
+
+def test_a_failure_spares_the_workers_of_another_thread(tmp_path):
+    def wait_for(name):
+        while not (tmp_path / name).exists():
+            time.sleep(0.005)
+
+    def fails(_):
+        write(tmp_path, {"first": ""})
+        wait_for("second")
+        raise DatasetError
+
+    def succeeds(item):
+        write(tmp_path, {"second": ""})
+        wait_for("failed")
+        return item
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(map_in_forks, fails, [0], 1)
+        wait_for("first")
+        second = pool.submit(map_in_forks, succeeds, [1, 2], 2)
+        assert isinstance(first.exception(), DatasetError)
+        write(tmp_path, {"failed": ""})
+        assert second.result() == [1, 2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_worker_is_reported_whatever_the_host_handles(number):
+    handler = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        with pytest.raises(Error, match="worker process was killed"):
+            map_in_forks(lambda x: time.sleep(60) if x else os.kill(os.getpid(), number), [0, 1], 2)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def test_overlapping_conversions_leave_the_process_as_it_was(source, tmp_path):
+    def settings():
+        level = logging.getLogger("apache_beam").level
+        return statesampler.StateSampler, level, logging.root.filters[:], warnings.filters[:]
+
+    def overlapping(number):
+        together.wait()
+        time.sleep(number / 50)
+        convert("voc", source, tmp_path / str(number), direct_num_workers=2, num_shards=4)
+        return shard_bytes(tmp_path / str(number))
+
+    convert("voc", source, tmp_path / "alone", num_shards=4)
+    before, together = settings(), threading.Barrier(3)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(overlapping, range(3))) == [shard_bytes(tmp_path / "alone")] * 3
+    assert settings() == before
+
+
+def in_namespace(*flags):
+    """A command's prefix that gives it namespaces of its own."""
+    prefix = ["unshare", *flags]
+    if sys.platform != "linux" or python("", before=prefix).returncode:
+        pytest.skip("this needs Linux's user namespaces")
+    return prefix
+
+
+def test_a_read_only_dev_shm_is_not_needed(source):
+    mounting = "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && exec "$@"', "sh"
+    done = converted_after("", source, [*in_namespace("--map-root-user", "--mount"), *mounting])
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("limit", "workers", "status"), [(16, 2, 0), (8, 8, 1)])
+def test_few_descriptors_suffice_or_are_named(source, limit, workers, status):
+    flags = "--input", source, "--output", source.parent / "out", "--num_shards=8"
+    done = run(
+        "pipelines.voc",
+        *flags,
+        f"--direct_num_workers={workers}",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
+    assert ("ulimit -n" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("arguments", [["--version"], ["inspect", "tests/released/0.2.0/voc"]])
+def test_standard_output_on_a_full_disk(arguments, unbuffered):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            command("beam_tfrec", *arguments),
+            cwd=ROOT,
+            stdout=full,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            check=False,
+        )
+    said = b"Error: Cannot write to standard output: No space left on device.\n"
+    assert (done.returncode, done.stderr) == (1, said)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "convert voc --input BAD --output OUT",
+        "convert voc --input IN --output BAD",
+        "convert voc --input IN --output OUT --classes BAD",
+        "inspect BAD",
+        "verify BAD",
+        "show tests/released/0.2.0/voc --output BAD/a.png",
+    ],
+)
+def test_a_path_that_is_not_utf8_is_refused(arguments, source, tmp_path):
+    bad = write(tmp_path / os.fsdecode(b"caf\xe9"), voc_files(1))
+    paths = {"BAD": bad, "BAD/a.png": bad / "a.png", "IN": source, "OUT": tmp_path / "out"}
+    done = run("beam_tfrec", *(paths.get(word, word) for word in arguments.split()))
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert "caf\\xe9" in done.stderr
+    assert "is not UTF-8" in done.stderr
+
+
+@pytest.mark.parametrize(("mode", "said"), [(0o644, "examine {}/a.jpg"), (0o311, "list {}/")])
+def test_a_folder_that_cannot_be_examined_fails_the_listing(tmp_path, mode, said):
+    folder = write(tmp_path / "closed", {"a.jpg": b""})
+    folder.chmod(mode)
+    # Root ignores modes, except in a namespace that does not know the files' owner.
+    before = in_namespace("--user") if os.geteuid() == 0 else ()
+    script = "import sys; from beam_tfrec import storage; list(storage.walk(sys.argv[1]))"
+    done = python(script, tmp_path, before=before)
+    folder.chmod(0o755)
+    assert f"StorageError: Cannot {said.format(folder)}: Permission denied." in done.stderr
+
+
+def test_a_dead_link_is_listed_and_a_file_that_has_just_gone_is_not(tmp_path):
+    write(tmp_path, {"a": "1", "b": "2"})
+    for name, target in {"dead": "absent", "loop": "loop", "through": "a/x"}.items():
+        (tmp_path / name).symlink_to(target)
+    listing = storage.walk(str(tmp_path))
+    next(listing)
+    (tmp_path / "b").unlink()
+    links = [(file.name, file.size, file.version) for file in listing]
+    assert links == [("dead", 0, ""), ("loop", 0, ""), ("through", 0, "")]
+    with pytest.raises(StorageError, match="a link to a file that is not there"):
+        storage.read(f"{tmp_path}/dead")
