@@ -74,11 +74,15 @@ def cifar_rows(count):
     return np.stack([pixels(i).transpose(2, 0, 1).ravel() for i in range(count)])
 
 
+def cifar_names(names):
+    return pickle.dumps({"label_names": names})
+
+
 def cifar(count):
     batch = {b"data": cifar_rows(count), b"labels": [class_of(i, count) for i in range(count)]}
     return {
         "data_batch_1": pickle.dumps(batch),
-        "batches.meta": pickle.dumps({"label_names": NAMES}),
+        "batches.meta": cifar_names(NAMES),
     }
 
 
