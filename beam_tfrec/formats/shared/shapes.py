@@ -1,14 +1,66 @@
-"""Upright boxes around polygons, and around rotated boxes."""
+"""The edges of a box, from the ways in which files give it."""
 
 import math
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from beam_tfrec.errors import QuestionError
+from beam_tfrec.formats.shared import text
+from beam_tfrec.layout import flag_text, question
 from beam_tfrec.model import Box
 
+Edges = tuple[float, float, float, float]
+Order = Literal["corners", "corner_and_size", "center"]
+Units = Literal["pixels", "fractions"]
+MEANINGS: dict[Order, str] = {
+    "corners": "xmin, ymin, xmax and ymax",
+    "corner_and_size": "the upper left corner, the width and the height",
+    "center": "the centre, the width and the height",
+}
+_KEYS: dict[tuple[str, ...], Order] = {
+    ("xmin", "ymin", "xmax", "ymax"): "corners",
+    ("x1", "y1", "x2", "y2"): "corners",
+    ("left", "top", "right", "bottom"): "corners",
+    ("left", "top", "width", "height"): "corner_and_size",
+    ("x", "y", "width", "height"): "corner_and_size",
+    ("x", "y", "w", "h"): "corner_and_size",
+}
+_LARGEST_FRACTION = 2
 
-def around_polygon(values: list[float]) -> tuple[float, float, float, float]:
+
+def edges(values: Sequence[float], order: Order) -> Edges:
+    a, b, c, d = values
+    if order == "center":
+        return a - c / 2, b - d / 2, a + c / 2, b + d / 2
+    return (a, b, c, d) if order == "corners" else (a, b, a + c, b + d)
+
+
+def edges_by_name(box: Mapping[str, object]) -> Edges:
+    """Those of an object such as `{"x": 1, "y": 2, "width": 3, "height": 4}`."""
+    plain = {key.lower().replace("_", ""): value for key, value in box.items()}
+    for keys, order in _KEYS.items():
+        if plain.keys() >= set(keys):
+            return edges(text.numbers([plain[key] for key in keys], keys), order)
+    raise text.malformed("the box has neither xmin, ymin, xmax, ymax nor x, y, width, height")
+
+
+def units_of(boxes: Iterable[Sequence[float]]) -> Units | None:
+    """Those of most boxes, if any tell. Validation rejects an image whose boxes have the other."""
+    lead = 0
+    for box in boxes:
+        lead += 1 if max(box) > _LARGEST_FRACTION else -any(value % 1 for value in box)
+    return "pixels" if lead > 0 else "fractions" if lead else None
+
+
+def other_units(source: str, units: Units) -> QuestionError:
+    meaning = "Boxes are pixels." if units == "pixels" else "Boxes are fractions of their image."
+    doubt = f"{source}: most boxes look like {units}, which was not expected."
+    return question(doubt, [(flag_text("box_units", units), meaning)])
+
+
+def around_polygon(values: Sequence[float]) -> Edges:
     """The edges, given x and y of each point in turn."""
     xs, ys = values[::2], values[1::2]
     return min(xs), min(ys), max(xs), max(ys)
