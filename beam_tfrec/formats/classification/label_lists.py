@@ -1,30 +1,27 @@
-"""Files that give each image's class: JSON, a CSV, or lines of path and label."""
+"""Reading a file that gives each image's class: JSON, a CSV, or lines of path and label."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from beam_tfrec.errors import DatasetError
+from beam_tfrec.formats.classification.layout import Column, Columns, Separator
 from beam_tfrec.formats.shared import delimited, names, text
-from beam_tfrec.model import File
+from beam_tfrec.formats.shared.delimited import Row
 
-TINY_IMAGENET = "val_annotations.txt"  # a box follows each label
-_PATH_THEN_LABEL = re.compile(
-    rf"(?i)(.*?\.(?:{'|'.join(sorted(names.IMAGE_SUFFIXES))}))\s+(.*)|(.*\S)\s+(\S+)"
+JSON_KINDS = ("json", "jsonl")
+NESTED = "{...}"  # the cell for a JSON object
+_PATH_THEN_REST = re.compile(
+    rf"(?i)(.*?\.(?:{'|'.join(sorted(names.IMAGE_SUFFIXES))})(?!\S)|\S+)\s*(.*)"
 )
 
 
 class Entry(NamedTuple):
-    where: str
+    line: int
     path: str
-    labels: list[str]  # one, unless the row is wrong
-    split: str = ""
-
-
-def _has_boxes(heading: list[str]) -> bool:
-    return not {"xmin", "x1", "bbox"}.isdisjoint(map(delimited.plain_name, heading))
+    labels: list[str]  # one, in a sound row
+    split: str
 
 
 def _parse_json(content: str, source: str) -> Any:
@@ -35,96 +32,91 @@ def _parse_json(content: str, source: str) -> Any:
         raise DatasetError(f"{source} is not valid JSON: {error}.") from None
 
 
-def _labels(value: object) -> list[str]:
-    found = value if isinstance(value, list) else [] if value in (None, "") else [value]
-    return [str(item).strip() for item in found]
+def _cell(value: object) -> str:
+    """The items of a list are its lines."""
+    items = value if isinstance(value, list) else [] if value is None else [value]
+    is_nested = any(isinstance(item, list | tuple) for item in items)
+    return NESTED if is_nested else "\n".join(str(item).strip() for item in items)
 
 
-def _from_objects(objects: list[Any]) -> list[Entry] | None:
-    """An object for each image, as in Hugging Face's metadata.jsonl."""
-    rows: list[dict[Any, Any]] = [dict(pairs) for pairs in objects if isinstance(pairs, tuple)]
-    keys = list({key: None for row in rows for key in row})
-    path, label, split = (
-        None if (place := delimited.find_column(keys, known)) is None else keys[place]
-        for known in (delimited.FILE_COLUMNS, delimited.CLASS_COLUMNS, delimited.SPLIT_COLUMNS)
-    )
-    if path is None or label is None or len(rows) < len(objects) or _has_boxes(keys):
-        return None
-    values = [row.get(label) for row in rows]
-    if any(isinstance(y, tuple) for x in values for y in (x if isinstance(x, list) else [x])):
-        return None  # a labelling tool's shapes
-    if not any(names.is_image(str(row.get(path))) for row in rows):
-        return None  # classes, each with an id and a label
-    return [
-        Entry(f"Entry {number}", str(row.get(path, "")), _labels(value), str(row.get(split) or ""))
-        for number, (row, value) in enumerate(zip(rows, values, strict=True), 1)
-    ]
+def _json_rows(content: str, source: str) -> list[Row]:
+    """From a map of path to label, or from an object for each image."""
+    if names.suffix(source) == "jsonl":
+        lines = enumerate(content.split("\n"), 1)
+        items = [_parse_json(x, f"{source}, line {i},") for i, x in lines if x.strip()]
+    elif isinstance(items := _parse_json(content, source), tuple):
+        items = [(("image", path), ("label", label)) for path, label in items]
+    if not isinstance(items, list) or not all(isinstance(item, tuple) for item in items):
+        return []
+    objects = list(map(dict, items))
+    keys = list({key: None for item in objects for key in item})
+    return list(enumerate([keys, *([_cell(item.get(key)) for key in keys] for item in objects)]))
 
 
-def _from_json_lines(content: str, source: str) -> list[Entry] | None:
-    lines = enumerate(content.split("\n"), 1)
-    return _from_objects([_parse_json(x, f"{source}, line {i},") for i, x in lines if x.strip()])
+def _spaced_rows(content: str, separator: Separator) -> Iterator[Row]:
+    gap = r"\s+" if separator == "spaces" else r"\s\s+|\t"
+    for number, line in enumerate(content.splitlines(), 1):
+        if match := _PATH_THEN_REST.fullmatch(line.strip()):
+            first, rest = match.groups()
+            if re.match(r"\d+\s+\S+/", first):  # a number, then a path
+                first, rest = first.split(maxsplit=1)[0], line.split(maxsplit=1)[1].strip()
+            yield number, [first, *filter(None, re.split(gap, rest))]
 
 
-def _from_json(content: str, source: str) -> list[Entry] | None:
-    pairs = _parse_json(content, source)
-    if isinstance(pairs, list):
-        return _from_objects(pairs)
-    if not isinstance(pairs, tuple) or not any(isinstance(label, str) for _, label in pairs):
-        return None
-    if any(isinstance(label, tuple) or path == "annotations" for path, label in pairs):
-        return None
-    return [Entry(path, path, _labels(label)) for path, label in pairs]
+def read_rows(content: str, source: str, separator: Separator) -> list[Row]:
+    if names.suffix(source) in JSON_KINDS:
+        return _json_rows(content, source)
+    is_standard = separator == "standard"
+    rows = delimited.rows(content, source) if is_standard else _spaced_rows(content, separator)
+    return [(i, x) for i, x in rows if not x[0].startswith("#") or names.is_image(x[0])]
 
 
-def _under_heading(heading: list[str], rows: list[delimited.Row]) -> Iterator[Entry] | None:
-    path = delimited.find_column(heading, (*delimited.FILE_COLUMNS, "name"))
-    if path is None or any(map(names.is_image, heading)):
-        return None
-    label = delimited.find_column(heading, delimited.CLASS_COLUMNS)
-    split = delimited.find_column(heading, delimited.SPLIT_COLUMNS)
-    others = [i for i, name in enumerate(heading) if name and i not in (path, split)]
-    if _has_boxes(heading):
-        return None
-    if label is None and len(others) == 1:
-        label = others[0]
-    padded = [(line, row + [""] * len(heading)) for line, row in rows if row != heading]
-    one_hot = {row[i] for _, row in padded for i in others} <= {"0", "1", "0.0", "1.0", ""}
-    if label is None and not (others and one_hot):
-        return None
+class LabelList:
+    """A list's rows, under its columns."""
 
-    def labels(row: list[str]) -> list[str]:
-        if label is None:
-            return [heading[i] for i in others if text.truth(row[i])]
-        return list(filter(None, [row[label], *row[len(heading) :]]))
+    def __init__(self, source: str, rows: list[Row], columns: Columns) -> None:
+        self.source, self.columns = source, columns
+        rows = [row for row in rows if row[0] >= columns.first_line]
+        self.heading: list[Column] = list(range(1, columns.unnamed_columns + 1))
+        if rows and not self.heading:
+            self.heading = list(rows[0][1])
+        self.rows = [row for row in rows if row[1] != self.heading]
 
-    return (
-        Entry(f"Line {line}", row[path], labels(row), "" if split is None else row[split])
-        for line, row in padded
-    )
+    def _index(self, column: Column) -> int:
+        if column in self.heading:
+            return self.heading.index(column)
+        if isinstance(column, int) and 0 < column <= len(self.heading):
+            return column - 1
+        known = ", ".join(map(str, self.heading))
+        raise DatasetError(f"{self.source} has no column {column}; its columns are {known}.")
+
+    def values(self, column: Column | None) -> list[str]:
+        if column is None:
+            return [""] * len(self.rows)
+        index = self._index(column)
+        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+
+    def other_columns(self) -> list[Column]:
+        columns = self.columns
+        taken = (columns.image, columns.label, columns.split)
+        used = {self._index(column) for column in taken if column is not None}
+        return [x for index, x in enumerate(self.heading) if x and index not in used]
+
+    def _labels(self) -> Iterator[list[str]]:
+        if self.columns.one_hot:
+            classes = self.other_columns()
+            for marks in zip(*map(self.values, classes), strict=True):
+                yield [str(x) for x, mark in zip(classes, marks, strict=True) if text.truth(mark)]
+            return
+        for label, (_, cells) in zip(self.values(self.columns.label), self.rows, strict=True):
+            yield list(filter(None, [*label.split("\n"), *cells[len(self.heading) :]]))
+
+    def entries(self) -> Iterator[Entry]:
+        columns = self.columns
+        cells = self.values(columns.image), self._labels(), self.values(columns.split)
+        for (line, _), path, labels, split in zip(self.rows, *cells, strict=False):
+            yield Entry(line, image_path(path, columns.id_digits), labels, split)
 
 
-def _from_lines(content: str, source: str) -> list[Entry] | None:
-    rows = list(delimited.rows(content, source))
-    if 2 * sum(len(cells) > 1 for _, cells in rows) <= len(rows):  # spaces separate them
-        lines = ((i, line.strip()) for i, line in enumerate(content.splitlines(), 1))
-        matches = ((i, line, _PATH_THEN_LABEL.fullmatch(line)) for i, line in lines if line)
-        rows = [(i, list(filter(None, m.groups())) if m else [line]) for i, line, m in matches]
-    if names.base_name(source) == TINY_IMAGENET:
-        rows = [(line, cells[:2] if len(cells) == 6 else cells) for line, cells in rows]
-    rows = [row for row in rows if not row[1][0].startswith("#")]
-    for index, (_, cells) in enumerate(islice(rows, delimited.TITLE_ROWS)):
-        if (entries := _under_heading(cells, rows[index + 1 :])) is not None:
-            return list(entries)
-    first = next((i for i, (_, cells) in enumerate(rows) if any(map(names.is_image, cells))), 0)
-    filled = [(line, list(filter(None, cells))) for line, cells in rows[first:]]
-    if 2 * sum(len(cells) == 2 for _, cells in filled) <= len(filled):
-        return None
-    step = -1 if names.is_image(filled[0][1][-1]) and not names.is_image(filled[0][1][0]) else 1
-    return [Entry(f"Line {line}", row[::step][0], row[::step][1:]) for line, row in filled]
-
-
-def read_entries(file: File) -> list[Entry] | None:
-    """The file's entries, or None if it is no such list."""
-    read = {"json": _from_json, "jsonl": _from_json_lines}.get(names.suffix(file.name), _from_lines)
-    return read(text.read_text(file), file.name)
+def image_path(cell: str, id_digits: int) -> str:
+    return cell.zfill(id_digits) if cell.isdecimal() else names.as_path(cell)

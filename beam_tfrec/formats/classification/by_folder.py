@@ -1,0 +1,276 @@
+"""Readings in which the folders of some level are the classes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.formats.classification import folder_names
+from beam_tfrec.formats.classification.evidence import Candidate, Images, left_out, some_names
+from beam_tfrec.formats.classification.layout import ClassificationLayout, matching_folder
+from beam_tfrec.formats.shared.folders import split_folders
+from beam_tfrec.formats.shared.names import base_name, folder_of, stem, suffix, upwards
+from beam_tfrec.formats.shared.plausibility import implausibility
+from beam_tfrec.layout import flag_text, within
+from beam_tfrec.splits import split_in_name
+
+_SEGMENTATION = "look like images and their masks, for segmentation, which is not read yet"
+_MASK_FILE = re.compile(r"(?i).*[\d)][ _-](mask|seg|segmentation|gt)(_\d)?")
+_MINOR = 1 / 4
+
+
+class _Level(NamedTuple):
+    folders: list[str]
+    doubt: str | None = None
+
+
+def _classes(folders: Collection[str]) -> set[str]:
+    return set(map(base_name, folders))
+
+
+def _size(folders: Collection[str], images: Images) -> int:
+    return sum(images.below[folder] for folder in folders)
+
+
+def _has_splits(folder: str, images: Images) -> bool:
+    return any(map(images.split, images.subfolders[folder]))
+
+
+def _outermost(home: str, images: Images) -> list[str]:
+    """The first folders below `home` that do more than wrap others, or divide them."""
+    inside = images.subfolders[home]
+    are_splits = not images.split_around(home) and all(map(images.split, inside))
+    are_parts = all(
+        folder_names.is_part(base_name(x)) and not _has_splits(x, images) for x in inside
+    )
+    if len(inside) > 1 and not are_splits and not are_parts:
+        return inside
+    deeper = [folder for x in inside for folder in _outermost(x, images)]
+    return deeper if are_splits or are_parts or len(_classes(deeper)) > 1 else inside
+
+
+def _level_below(homes: list[str], images: Images) -> list[str]:
+    """Without the like of test/unknown, which only satisfies a loader that wants a folder."""
+    found = [_outermost(home, images) for home in homes]
+    folders = [folder for level in found for folder in level]
+    lone = {x for x in folders if len(images.subfolders[folder_of(x)]) == 1}
+    lone = {x for x in lone if folder_of(x) not in images.wanted and _is_placeholder(x, images)}
+    real = _classes(set(folders) - lone)
+    return [x for x in folders if x not in lone or base_name(x) in real]
+
+
+def _is_placeholder(folder: str, images: Images) -> bool:
+    name = base_name(folder)
+    says_nothing = folder_names.is_generic(name) or name.lower() == "unknown"
+    return bool(images.split_around(folder_of(folder))) and (
+        says_nothing or name == base_name(folder_of(folder))
+    )
+
+
+def _generic(folders: list[str], images: Images) -> set[str]:
+    """The names among these that are seldom classes. A train may be one, like a bus."""
+    generic = {x for x in folders if folder_names.is_generic(base_name(x)) or images.split(x)}
+    largest = max((images.below[x] for x in folders if x not in generic), default=0)
+    vehicles = {x for x in generic if base_name(x) == "train" and images.below[x] <= 3 * largest}
+    has_other_splits = any(images.split(x) for x in generic - vehicles)
+    return _classes(generic if has_other_splits else generic - vehicles)
+
+
+def _is_telling(folders: list[str], images: Images) -> bool:
+    """Whether there are several names, most of which could be classes."""
+    classes = _classes(folders)
+    odd = _generic(folders, images) | set(filter(split_in_name, classes - {"train"}))
+    return len(classes) > 1 and 2 * len(odd) < len(classes)
+
+
+def _is_datasets(folder: str, images: Images) -> bool:
+    """Whether a folder's name, or its splits, mark it as the home of a dataset."""
+    is_named = any(folder_names.holds_data(base_name(x)) for x in upwards(folder))
+    return is_named or bool(images.split_around(folder)) or _has_splits(folder, images)
+
+
+def _levels(homes: list[str], images: Images) -> Iterator[_Level]:
+    """The outermost level below these folders, and each further in that could be meant instead."""
+    folders = _level_below(homes, images)
+    groups = defaultdict(list)
+    for folder in folders:
+        is_split = images.split(folder) and not images.split_around(folder_of(folder))
+        groups["/" if is_split else base_name(folder)].append(folder)
+    inner: list[_Level] = []
+    holders = []
+    for name, group in groups.items():
+        if not any(images.subfolders[x] for x in group) or folder_names.is_projects(name):
+            continue
+        if found := [x for x in _levels(group, images) if _is_telling(x.folders, images)]:
+            holders.append(group)
+            is_large = _size(found[0].folders, images) >= _MINOR * _size(folders, images)
+            is_marked = (
+                name == "/" or folder_names.holds_data(name) or _has_splits(group[0], images)
+            )
+            inner += found if is_large or is_marked else []
+    doubt = f"Some of the folders {some_names(_classes(folders))} hold others that may be classes"
+    held = [folder for group in holders for folder in group]
+    if len(holders) > 1 and (inner or 2 * _size(held, images) > _size(folders, images)):
+        inner.append(_Level(_level_below(held, images), doubt))
+    yield _Level(folders, doubt if inner else None)
+    generic = _generic(folders, images)
+    if generic and len(_classes(rest := [x for x in folders if base_name(x) not in generic])) > 1:
+        smallest = min(images.below[x] for x in rest)
+        are_asides = all(map(folder_names.is_projects, generic)) and not inner
+        is_clear = are_asides and _size(set(folders) - set(rest), images) <= _MINOR * smallest
+        yield _Level(rest, None if is_clear else f"{some_names(generic)} may be classes or not")
+    yield from inner
+
+
+def _globs(folders: list[str], images: Images) -> list[str]:
+    """With a * wherever all subfolders are classes, so that a new one will be too."""
+    chosen = set(folders)
+    whole = {x for x in set(map(folder_of, chosen)) if chosen.issuperset(images.subfolders[x])}
+    return sorted({f"{folder_of(x)}/*".lstrip("/") if folder_of(x) in whole else x for x in chosen})
+
+
+def _matched(globs: list[str], images: Images) -> list[str]:
+    return sorted(set(filter(None, (matching_folder(x, globs) for x in images.counts))))
+
+
+def _flag(folders: list[str], globs: list[str], images: Images) -> str:
+    columns = zip(*(glob.split("/") for glob in globs), strict=False)
+    one = ["/".join(x[0] if len(set(x)) == 1 else "*" for x in columns)]
+    shortest = one if _matched(one, images) == sorted(folders) else globs
+    return flag_text("class_folders", ",".join(glob.replace(",", "?") for glob in shortest))
+
+
+def _splits(folders: list[str], inside: dict[str, str], images: Images) -> dict[str, list[str]]:
+    """From the folders above the classes; or else from those inside them."""
+    homes = set(map(folder_of, folders))
+    splits = defaultdict(list, images.splits(homes))
+    for split, paths in split_folders(homes).items():
+        splits[split] += [x for x in paths if not images.split_around(x)]
+    for folder, top in inside.items():
+        between = upwards(folder)[: folder.count("/") - top.count("/")]
+        if not images.split_around(folder_of(top)):
+            for x in filter(images.split, between):
+                splits[images.split(x) or ""].append(
+                    f"{folder_of(top)}/*{x[len(top) :]}".lstrip("/")
+                )
+    return {split: sorted(set(paths)) for split, paths in splits.items() if paths}
+
+
+def _masks(inside: dict[str, str], images: Images) -> list[str]:
+    """`masks` beside `images`, inside a class's folder."""
+    deeper = [folder for folder, top in inside.items() if folder != top]
+    homes = {folder_of(x) for x in deeper if folder_names.is_part(base_name(x))}
+    return [x for x in deeper if folder_of(x) in homes and _is_masks(base_name(x))]
+
+
+def _is_masks(name: str) -> bool:
+    return name.lower() == "mask" or folder_names.holds_masks(name)
+
+
+def _other_task(labels: dict[str, str], has_masks: bool) -> str | None:
+    """Masks lie in a folder of their own, or beside their images, and are named like them."""
+    classes = set(labels.values())
+    stems, suffixes = defaultdict(set), defaultdict(set)
+    for image, label in labels.items():
+        stems[label].add(stem(image))
+        suffixes[label].add(suffix(image))
+    masks = set(filter(_is_masks, classes))
+    are_twins = len({frozenset(x) for x in stems.values()}) == 1
+    in_other_format = {"png"} in suffixes.values() and any(
+        "png" not in x for x in suffixes.values()
+    )
+    if masks and any(map(folder_names.is_generic, classes - masks)) and len(classes) < 5:
+        return f"The folders {some_names(classes)} {_SEGMENTATION}"
+    if in_other_format and (are_twins or (masks and len(classes) == 2)):
+        return f"The folders {some_names(classes)} {_SEGMENTATION}"
+    if has_masks and all(re.search(r"\d", name) for name in classes):
+        return f"The folders in {some_names(classes)} {_SEGMENTATION}"
+    beside = [x for x in labels if _MASK_FILE.fullmatch(stem(x))]
+    if {labels[x] for x in beside} == classes and _MINOR * len(labels) < len(beside) < len(labels):
+        return f"Files such as {beside[0]} and those beside them {_SEGMENTATION}"
+    return None
+
+
+def _misfit(folders: list[str], inside: dict[str, str], images: Images) -> str | None:
+    """Images that are left out count against a level, unless they are of a kind that has no class."""
+    classes, size = _classes(folders), _size(folders, images)
+    holders = {above for folder in folders for above in upwards(folder_of(folder))}
+    rest = images.counts.keys() - inside.keys()
+    alike = {
+        x
+        for x in rest - holders
+        if base_name(x) in classes and not any(map(folder_names.is_projects, x.split("/")))
+    }
+    rest = (rest & images.wanted) | alike
+    count, apart = (sum(images.counts[x] for x in group) for group in (rest, rest - holders))
+    is_marked = all(_is_datasets(folder_of(x), images) for x in folders)
+    if alike or 2 * count > size or apart > (_MINOR * size if is_marked else 0):
+        return left_out(count, rest)
+    return None
+
+
+def _unlikely_names(folders: list[str], images: Images) -> str | None:
+    classes = _classes(folders)
+    if len(classes) < 2:
+        return f"There would be one class, {some_names(classes)}"
+    unsplit = [x for x in folders if not images.split_around(folder_of(x))]
+    if not _is_telling(folders, images) or _generic(unsplit, images):
+        return f"Not all of the folders {some_names(classes)} have the names of classes"
+    if all(any(map(folder_names.is_projects, folder_of(x).split("/"))) for x in folders):
+        return f"The folders {some_names(classes)} lie among a project's own pictures"
+    by_split: dict[str, Counter[str]] = defaultdict(Counter)
+    for folder in folders:
+        split = images.split_around(folder_of(folder)) or "train"
+        by_split[split][base_name(folder)] += images.below[folder]
+    return implausibility(by_split)
+
+
+def _candidate(level: _Level, images: Images) -> Candidate:
+    folders = level.folders
+    globs, chosen = _globs(folders, images), set(folders)
+    tops = ((x, next(filter(chosen.__contains__, upwards(x)), None)) for x in images.counts)
+    inside = {folder: top for folder, top in tops if top}  # for each folder, that of its class
+    masks = _masks(inside, images)
+    is_mask = within(masks)
+    labels = {
+        image: base_name(inside[folder_of(image)])
+        for image in images.sample
+        if folder_of(image) in inside and image not in is_mask
+    }
+    unlabelled = images.apart_from(inside)
+    layout = ClassificationLayout(
+        images=sorted({folder_of(x) if base_name(x) == "*" else x for x in globs}),
+        class_folders=globs,
+        splits=_splits(folders, inside, images),
+        unlabelled=unlabelled,
+        ignored=dict.fromkeys(masks, "It is a segmentation mask"),
+    )
+    doubt = (
+        _other_task(labels, bool(masks))
+        or level.doubt
+        or _unlikely_names(folders, images)
+        or _misfit(folders, inside, images)
+    )
+    flags = _flag(folders, globs, images)
+    return Candidate(layout, flags, labels, doubt, _is_telling(folders, images))
+
+
+def candidates(images: Images, given: Collection[str]) -> list[Candidate]:
+    """The one level that is sure, or else all. `given` are the classes of --classes."""
+    levels = [level for level in _levels([""], images) if level.folders]
+    if listed := [x for x in levels if given and _classes(x.folders) <= set(given)]:
+        levels = listed
+    found = [_candidate(level, images) for level in levels]
+    if len(listed) == 1 and images.coverage(found[0].labels) >= 1 - _MINOR:
+        return [found[0]._replace(doubt=None)]
+    found = [x for x in found if len(set(x.labels.values())) > 1]
+    sure = [x for x in found if not x.doubt]
+    return sure if len(sure) == 1 else found
+
+
+def chosen(globs: str, images: Images) -> Candidate:
+    if not (folders := _matched(globs.split(","), images)):
+        known = some_names({folder or "." for folder in images.counts})
+        raise DatasetError(f"--class_folders={globs} matches no folder of images, such as {known}.")
+    return _candidate(_Level(folders), images)

@@ -1,0 +1,273 @@
+"""Readings in which a column of some lists holds the classes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from msgspec.structs import replace
+
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.formats.classification.evidence import NEARLY_ALL, Candidate, Images, some_names
+from beam_tfrec.formats.classification.label_lists import Entry
+from beam_tfrec.formats.classification.layout import ClassificationLayout, Column, Columns
+from beam_tfrec.formats.classification.list_columns import FoundList, is_number
+from beam_tfrec.formats.shared import delimited, names
+from beam_tfrec.formats.shared.folders import tops
+from beam_tfrec.formats.shared.plausibility import implausibility
+from beam_tfrec.layout import flag_text
+
+Choice = dict[FoundList, Columns]
+# Kaggle's sample_submission.csv gives every test image a made-up label.
+_MADE_UP = re.compile(r"(?i)submi(ssion|t)|predict|(?<![a-z])preds?(?![a-z])|result")
+_ROBOFLOW = "_classes.csv"  # has a column for each class, even if there is one
+_MARKS = {"0", "1", "0.0", "1.0", "", "True", "False"}
+_MANY_VALUES = 20
+_COLUMNS_OFFERED = 8
+_UNREAD = "which is not read yet"
+
+
+def is_made_up(listed: FoundList) -> bool:
+    """Whether its labels are a model's, or placeholders."""
+    if listed.split == "test" and len(listed.table.rows) > _MANY_VALUES and listed.other_columns:
+        if all(len(set(listed.table.values(x))) == 1 for x in listed.other_columns):
+            return True
+    return _MADE_UP.search(names.base_name(listed.file.name)) is not None
+
+
+def _with_label(listed: FoundList, column: Column) -> Columns:
+    return replace(listed.columns, label=column)
+
+
+def _known_columns(listed: FoundList) -> list[Column]:
+    """Those headed as labels are; but only the first, if the others say the same in other words."""
+    by_name = {delimited.plain_name(str(x)): x for x in listed.other_columns}
+    known = [by_name[name] for name in delimited.CLASS_COLUMNS if name in by_name]
+    values = list(map(listed.table.values, known))
+    rows = set(zip(*values, strict=True))
+    return known[:1] if all(len(set(x)) == len(rows) for x in values) else known
+
+
+def _evident(listed: FoundList) -> Columns | None:
+    """By a convention: a heading such as `label`, one-hot columns, or the only other column."""
+    others, known = listed.other_columns, _known_columns(listed)
+    is_roboflows = names.base_name(listed.file.name) == _ROBOFLOW
+    are_marks = all(_MARKS.issuperset(listed.table.values(x)) for x in others)
+    if others and are_marks and not listed.columns.unnamed_columns:
+        if is_roboflows or (len(others) > 1 and not known):
+            return replace(listed.columns, one_hot=True)
+    found = known or others
+    return _with_label(listed, found[0]) if len(found) == 1 else None
+
+
+def _are_tags(classes: set[str]) -> bool:
+    """Whether many of the labels are other labels with more words."""
+    if len(classes) > 5000:
+        return False
+    tags = {frozenset(re.split(r"[\s,;|]+", re.sub(r"[][']", "", name))) for name in classes}
+    joined = [one for one in tags if len(one) > 1 and any(one - {tag} in tags for tag in one)]
+    return len(joined) > 1 and 3 * len(joined) > len(tags)
+
+
+def _unlike_classes(entries: list[Entry], column: Column | None) -> str | None:
+    classes = Counter(label for entry in entries for label in entry.labels)
+    if any(map(names.is_image, classes)):
+        return f"They would be files such as {min(classes)}, as in segmentation, {_UNREAD}"
+    if classes and all(map(is_number, classes)):
+        has_fractions = any(not float(x.replace(",", ".")).is_integer() for x in classes)
+        is_known = isinstance(column, int) or re.search(r"(?i)class|label|categ|id$", str(column))
+        is_sparse = 2 * len(classes) > len(entries) and len(classes) > 3
+        is_many = len(classes) > _MANY_VALUES
+        if (is_sparse or is_many) if has_fractions else (is_many and not is_known):
+            return (
+                f"They would be numbers such as {some_names(classes)}, as in regression, {_UNREAD}"
+            )
+    return implausibility({"": classes})
+
+
+def _several_labels(entries: list[Entry], *, one_hot: bool) -> str | None:
+    labels = defaultdict(set)
+    for entry in entries:
+        labels[entry.path].update(entry.labels)
+    odd = [x for x, found in labels.items() if len(found) > 1 or (one_hot and not found)]
+    classes = set().union(*labels.values())
+    if len(odd) > max(1, len(labels) / 100):
+        what = f"{odd[0]} has {len(labels[odd[0]])} labels"
+    elif _are_tags(classes):
+        what = f"They would be lists of tags such as {some_names(classes)}"
+    else:
+        return None
+    return f"{what}, as in multi-label classification, {_UNREAD}"
+
+
+def _doubt(listed: FoundList, columns: Columns) -> str | None:
+    entries = list(listed.read(columns).entries())
+    doubt = _several_labels(entries, one_hot=columns.one_hot) or _unlike_classes(
+        entries, columns.label
+    )
+    return doubt and f"{listed.file.name} may hold no classes, in {columns.describe()}. {doubt}"
+
+
+def _sampled_labels(listed: FoundList, columns: Columns) -> dict[str, str]:
+    entries = list(listed.read(columns).entries())
+    return {
+        x: entries[index].labels[0] for x, index in listed.named.items() if entries[index].labels
+    }
+
+
+def _is_divided(listed: FoundList) -> bool:
+    return bool(listed.split or listed.columns.split)
+
+
+def _without_whole(choice: Choice) -> Choice:
+    """A list of all images, beside one for each split, would put every image in train too."""
+    divided = {image for listed in choice if _is_divided(listed) for image in listed.named}
+    return {
+        listed: columns
+        for listed, columns in choice.items()
+        if _is_divided(listed)
+        or len(divided & listed.named.keys()) <= NEARLY_ALL * len(listed.named)
+    }
+
+
+def _with_lists(layout: ClassificationLayout, choice: Choice) -> ClassificationLayout:
+    splits = defaultdict(list, {split: list(paths) for split, paths in layout.splits.items()})
+    for listed in choice:
+        if listed.split:
+            splits[listed.split].append(listed.file.name)
+    columns = layout.columns | {listed.file.name: x for listed, x in choice.items()}
+    return replace(layout, splits=dict(splits), columns=columns, annotations=sorted(columns))
+
+
+def _candidate(choice: Choice, flags: str, lists: list[FoundList], images: Images) -> Candidate:
+    labelled = {listed: _sampled_labels(listed, columns) for listed, columns in choice.items()}
+    choice = _without_whole(choice)
+    labels = {image: label for listed in choice for image, label in labelled[listed].items()}
+    classes = set(labels.values())
+    folders = [x for x in images.counts if names.base_name(x) not in classes]
+    folders += [names.folder_of(x) for x in images.counts if names.base_name(x) in classes]
+    layout = ClassificationLayout(images=tops(images.counts), splits=images.splits(folders))
+    doubts = [doubt for x, columns in choice.items() if (doubt := _doubt(x, columns))]
+    is_rival = not doubts or "multi-label" in doubts[0]
+    for one, other in combinations(labelled, 2):
+        if any(labelled[other].get(x, label) != label for x, label in labelled[one].items()):
+            doubts.append(f"{one.file.name} and {other.file.name} give an image different labels")
+    # A list without labels shows that its images are meant to have none.
+    named = {image for x in lists if x in choice or x.split == "test" for image in x.named}
+    if 2 * images.coverage(named) < 1:
+        doubts.append(images.uncovered(named))
+        is_rival = False
+    return Candidate(_with_lists(layout, choice), flags, labels, next(iter(doubts), None), is_rival)
+
+
+def _column(listed: FoundList, wanted: str) -> Column | None:
+    heading = listed.table.heading
+    by_name = {delimited.plain_name(str(x)): x for x in reversed(heading)}
+    by_number = dict(enumerate(heading, 1)).get(int(wanted)) if wanted.isdecimal() else None
+    return wanted if wanted in heading else by_name.get(delimited.plain_name(wanted)) or by_number
+
+
+def _by_column(wanted: str, lists: list[FoundList]) -> Choice:
+    found = ((listed, _column(listed, wanted)) for listed in lists)
+    return {listed: _with_label(listed, x) for listed, x in found if x is not None}
+
+
+def _column_flag(columns: Columns) -> str:
+    return flag_text("label_column", columns.label) if columns.label is not None else ""
+
+
+def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
+    """Lists with their label columns, and whether a convention tells those."""
+    evident = {x: columns for x in lists if (columns := _evident(x))}
+    titled = {x: y for x, y in evident.items() if _known_columns(x) or x.columns.unnamed_columns}
+    if any(map(_known_columns, evident)) and not all(x.split == "test" for x in titled):
+        yield titled, True
+        return
+    if evident and all(x in evident or not x.other_columns for x in lists):
+        yield evident, True
+        if not any(x.one_hot and _doubt(listed, x) for listed, x in evident.items()):
+            return
+    # The fewer values a column has, the likelier they are classes.
+    sizes = {
+        str(column): (
+            _doubt(x, _with_label(x, column)) is not None,
+            len(set(x.table.values(column))),
+        )
+        for x in sorted(lists, key=lambda x: len(x.table.rows))
+        for column in _known_columns(x) or x.other_columns[: 8 * _COLUMNS_OFFERED]
+    }
+    varied = [column for column in sizes if sizes[column][1] > 1]
+    likely = [column for column in varied if not sizes[column][0]] or varied
+    for column in sorted(likely, key=sizes.__getitem__)[:_COLUMNS_OFFERED]:
+        yield _by_column(column, lists), False
+
+
+def candidates(lists: list[FoundList], images: Images) -> Iterator[Candidate]:
+    lists = [listed for listed in lists if not listed.has_boxes]
+    for choice, is_evident in _choices(lists):
+        first, columns = next(iter(choice.items()))
+        is_uniform = all(x.label == columns.label for x in choice.values()) and not columns.one_hot
+        flags = _column_flag(columns) if is_uniform else _lists_flag(choice)
+        found = _candidate(choice, flags, lists, images)
+        if not is_evident:
+            doubt = f"No column of {first.file.name} is headed as the only one of labels"
+            found = found._replace(doubt=found.doubt or doubt)
+        if found.doubt and "different labels" in found.doubt:
+            for listed, own in choice.items():
+                flags = f"{flag_text('annotations', listed.file.path)} {_column_flag(own)}".strip()
+                yield _candidate({listed: own}, flags, lists, images)._replace(doubt=found.doubt)
+        else:
+            yield found
+
+
+def _lists_flag(choice: Choice) -> str:
+    return ""
+
+
+def chosen(wanted: str, lists: list[FoundList], images: Images) -> Candidate:
+    if not lists:
+        raise DatasetError(f"--label_column={wanted}: no list there names the images.")
+    if not (choice := _by_column(wanted, lists)):
+        known = ", ".join(map(str, lists[0].table.heading))
+        raise DatasetError(
+            f"--label_column={wanted}: the columns of {lists[0].file.name} are {known}."
+        )
+    return _candidate(choice, "", lists, images)
+
+
+def _held_out_labels(candidate: Candidate, lists: list[FoundList], images: Images) -> Choice:
+    """A split without class folders may have a list, one of whose columns holds the same classes."""
+    classes, choice = set(candidate.labels.values()), {}
+    for listed in lists:
+        own = [x for x in listed.named if listed.split and images.split_around(x) == listed.split]
+        if own and candidate.labels.keys().isdisjoint(own):
+            fitting = [
+                x for x in listed.other_columns if classes.issuperset(listed.table.values(x))
+            ]
+            if known := [x for x in _known_columns(listed) if x in fitting] or fitting[:1] * (
+                len(fitting) == 1
+            ):
+                choice[listed] = _with_label(listed, known[0])
+    return choice
+
+
+def _split_lists(candidate: Candidate, lists: list[FoundList], images: Images) -> Choice:
+    """Lists that divide the labelled images into splits that nothing else gives."""
+    unused = [x for x in lists if _is_divided(x) and x.file.name not in candidate.layout.columns]
+    if any(x.split == "train" for x in unused):
+        unused = [x for x in unused if x.split != "trainval"]
+    if any(columns.split for columns in candidate.layout.columns.values()):
+        return {}
+    splits = {entry.split or x.split for x in unused for entry in x.table.entries()}
+    is_new = len(splits) > 1 and len(splits) > len(candidate.layout.splits)
+    fits = sum(len(x.table.rows) for x in unused) <= images.counts.total()
+    covers = images.coverage({image for x in unused for image in x.named}) >= NEARLY_ALL
+    return {x: x.columns for x in unused} if is_new and fits and covers else {}
+
+
+def completed(candidate: Candidate, lists: list[FoundList], images: Images) -> ClassificationLayout:
+    """The layout, with the lists that add what its own source of labels leaves open."""
+    layout = candidate.layout
+    if not layout.columns:
+        layout = _with_lists(layout, _held_out_labels(candidate, lists, images))
+    return _with_lists(layout, _split_lists(candidate._replace(layout=layout), lists, images))

@@ -1,0 +1,108 @@
+"""Readings in which a part of each file's name is its class."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from beam_tfrec.formats.classification import folder_names
+from beam_tfrec.formats.classification.evidence import NEARLY_ALL, Candidate, Images, some_names
+from beam_tfrec.formats.classification.layout import ClassificationLayout, label_in_name
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.folders import tops
+from beam_tfrec.formats.shared.plausibility import implausibility
+from beam_tfrec.layout import flag_text
+from beam_tfrec.splits import split_of_folder
+
+_NAME_THEN_NUMBER = r"^(\D+?)[\s._-]*\(?\d+\)?\.\w+$"  # cat.12, cat0002, great_dane_7, cat (3)
+_CLASS_THEN_NUMBER = r"^(\d{1,3})[._-]\d+\.\w+$"  # 3_1234
+# No convention, but worth offering: the first or the last word, and all but that.
+_OTHER_PATTERNS = (
+    r"^([^\s._-]+)[\s._-].*\.",
+    r"[\s._-]([^\s._-]+)\.\w+$",
+    r"^(.+)[\s._-].+\.",
+    r"^[^\s._-]+[\s._-](.+)\.",
+)
+
+
+def _labels(pattern: str, images: Images) -> dict[str, str]:
+    return {x: label for x in images.sample if (label := label_in_name(x, pattern))}
+
+
+def _labelled_folders(labels: dict[str, str], images: Images) -> set[str]:
+    """Names of test images that fit the pattern by chance give classes that train does not have."""
+    classes = {label for x, label in labels.items() if names.folder_of(x) in images.wanted}
+    fitting = images.estimate(x for x, label in labels.items() if label in classes)
+    is_held_out = images.split_around
+    return images.wanted | {
+        x for x, count in fitting.items() if is_held_out(x) and 2 * count > images.counts[x]
+    }
+
+
+def _candidate(pattern: str, folders: set[str], images: Images) -> Candidate:
+    labels = {x: y for x, y in _labels(pattern, images).items() if names.folder_of(x) in folders}
+    layout = ClassificationLayout(
+        images=tops(folders),
+        label_pattern=pattern,
+        splits=images.splits(folders),
+        unlabelled=images.apart_from(folders),
+    )
+    return Candidate(layout, flag_text("label_pattern", pattern), labels)
+
+
+def _guessed(pattern: str, images: Images) -> Candidate:
+    labels = _labels(pattern, images)
+    matched = {names.folder_of(image) for image in labels}
+    return _candidate(pattern, _labelled_folders(labels, images) & matched, images)
+
+
+def _doubt(candidate: Candidate, images: Images) -> str | None:
+    labels, pattern = candidate.labels, candidate.layout.label_pattern
+    classes = set(labels.values())
+    if pattern == _CLASS_THEN_NUMBER:
+        numbers = {names.stem(image)[len(label) + 1 :] for image, label in labels.items()}
+        is_convention = len(classes) <= len(numbers)
+    else:
+        generic = Counter(map(folder_names.is_generic_prefix, labels.values()))
+        is_convention = pattern == _NAME_THEN_NUMBER and not generic[True]
+    if not is_convention or len(classes) < 2:
+        return f"No folder or list gives the classes, and names such as {min(labels)} may not"
+    if images.coverage(labels) < NEARLY_ALL:
+        return images.uncovered(labels)
+    by_split: dict[str, Counter[str]] = defaultdict(Counter)
+    for image, label in labels.items():
+        by_split[images.split_around(image) or "train"][label] += 1
+    if len(labels) > 3 and len(classes) == len(labels):
+        return f"Each image would have a class of its own, such as {some_names(classes)}"
+    return implausibility(by_split)
+
+
+def _is_worth_offering(candidate: Candidate, images: Images) -> bool:
+    classes = set(candidate.labels.values())
+    are_ids = len(classes) == len(candidate.labels) and not any(x[0].isalpha() for x in classes)
+    is_convention = candidate.layout.label_pattern not in _OTHER_PATTERNS
+    return (
+        not all(map(split_of_folder, classes))
+        and 2 * images.coverage(candidate.labels) >= 1
+        and (is_convention or not are_ids)
+    )
+
+
+def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:
+    """`given` are the classes of --classes, which vouch for a pattern that gives them."""
+    seen = []
+    for pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER, *_OTHER_PATTERNS):
+        candidate = _guessed(pattern, images)
+        classes = set(candidate.labels.values())
+        if candidate.labels in seen or not _is_worth_offering(candidate, images):
+            continue
+        seen.append(candidate.labels)
+        if classes <= given and images.coverage(candidate.labels) >= NEARLY_ALL:
+            yield candidate
+        elif len(classes) > 1:
+            yield candidate._replace(doubt=_doubt(candidate, images))
+
+
+def chosen(pattern: str, images: Images) -> Candidate:
+    """Even so, a test folder is unlabelled if its names give other classes than train's."""
+    labels = _labels(pattern, images)
+    folders = _labelled_folders(labels, images) if images.coverage(labels) else set(images.counts)
+    return _candidate(pattern, folders, images)

@@ -1,0 +1,126 @@
+"""The images that a reading has to fit, and a reading with what speaks against it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from beam_tfrec.formats.classification import folder_names
+from beam_tfrec.formats.classification.layout import ClassificationLayout
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.folders import tops
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import PathMap
+from beam_tfrec.splits import split_in_name, words
+from beam_tfrec.wording import plural, printable
+
+NEARLY_ALL = 0.9
+_CLASSES_SHOWN = 4
+
+
+class Candidate(NamedTuple):
+    layout: ClassificationLayout
+    flags: str  # that choose it
+    labels: dict[str, str]  # of the sampled images
+    doubt: str | None = None  # why it is not used without asking
+    is_rival: bool = True  # whether it is likely enough to cast doubt on another reading
+
+    @property
+    def meaning(self) -> str:
+        classes = set(self.labels.values())
+        splits = f" The splits are {some_names(self.layout.splits)}." if self.layout.splits else ""
+        return f"The classes are {some_names(classes)}.{splits}"
+
+    def agrees(self, labels: Mapping[str, str]) -> bool:
+        """Whether both divide the images alike, whatever they call the classes."""
+        pairs = {(label, labels[image]) for image, label in self.labels.items() if image in labels}
+        return len(pairs) == len({x for x, _ in pairs}) == len({x for _, x in pairs})
+
+
+def some_names(found: Collection[str]) -> str:
+    shown = ", ".join(repr(printable(name, 40)) for name in sorted(found)[:_CLASSES_SHOWN])
+    return shown + (" and others" if len(found) > _CLASSES_SHOWN else "")
+
+
+def left_out(count: float, folders: Iterable[str]) -> str:
+    where = some_names({folder or "." for folder in folders})
+    return f"About {plural(round(count), 'image')} in {where} would have no class"
+
+
+class Images:
+    """The folders that hold images, and a sample of each one's."""
+
+    def __init__(self, tree: Tree, split_of: Mapping[str, str]) -> None:
+        self.counts = tree.folders("image")
+        self.sample = [file.name for file in tree.files("image")]
+        self.split_of = split_of
+        self._sampled = Counter(map(names.folder_of, self.sample))
+        self.below: Counter[str] = Counter()  # how many lie in a folder or its subfolders
+        for folder, count in self.counts.items():
+            self.below.update(dict.fromkeys(names.upwards(folder), count))
+        self.subfolders: dict[str, list[str]] = defaultdict(list)
+        for folder in sorted(self.below.keys() - {""}):
+            self.subfolders[names.folder_of(folder)].append(folder)
+        self._splits = {
+            folder: split
+            for siblings in self.subfolders.values()
+            for folder, split in _sibling_splits(siblings).items()
+        } | {folder: split for folder, split in split_of.items() if folder in self.below}
+        self._nearest_split = PathMap(self._splits)
+        # Those whose images a reading has to label. A folder's kind holds for all below it.
+        aside = {x for x in self.below if _is_aside(names.base_name(x), self._splits.get(x))}
+        wanted = [x for x in self.counts if aside.isdisjoint(names.upwards(x))]
+        self.wanted = set(wanted or self.counts)
+
+    def split(self, folder: str) -> str | None:
+        """The split that this very folder is."""
+        return self._splits.get(folder)
+
+    def split_around(self, path: str) -> str | None:
+        return self._nearest_split.get(path)
+
+    def splits(self, folders: Iterable[str]) -> dict[str, list[str]]:
+        """For each split, its folders at or above these."""
+        found = defaultdict(list)
+        for folder in sorted({above for folder in folders for above in names.upwards(folder)}):
+            if (split := self.split(folder)) and split != self._around_parent(folder):
+                found[split].append(folder)
+        return dict(found)
+
+    def _around_parent(self, folder: str) -> str | None:
+        return self.split_around(names.folder_of(folder))
+
+    def estimate(self, sampled: Iterable[str]) -> dict[str, float]:
+        """How many images of each folder these of the sample stand for."""
+        found = Counter(map(names.folder_of, sampled))
+        return {x: self.counts[x] * count / self._sampled[x] for x, count in found.items()}
+
+    def coverage(self, sampled: Iterable[str]) -> float:
+        """The fraction of the wanted images that these of the sample stand for."""
+        covered = sum(n for folder, n in self.estimate(sampled).items() if folder in self.wanted)
+        return covered / max(1, sum(self.counts[folder] for folder in self.wanted))
+
+    def uncovered(self, sampled: Collection[str]) -> str:
+        rest = (x for x in self.sample if x not in sampled and names.folder_of(x) in self.wanted)
+        counts = self.estimate(rest)
+        return left_out(sum(counts.values()), counts)
+
+    def apart_from(self, labelled: Collection[str]) -> list[str]:
+        """The fewest folders that hold the other images, and none of these folders."""
+        holders = {above for folder in labelled for above in names.upwards(folder)}
+        return tops([x for x in self.counts if x not in holders], labelled)
+
+
+def _sibling_splits(siblings: list[str]) -> dict[str, str]:
+    """Folders named for splits, or whose names differ only by them, as asl_train and asl_test."""
+    named = {x: names.base_name(x) for x in siblings}
+    twins = {x: split for x, name in named.items() if (split := split_in_name(name))}
+    rests = {tuple(word for word in words(named[x]) if not split_in_name(word)) for x in twins}
+    are_twins = len(rests) == 1 and len(set(twins.values())) > 1
+    plain = {x: split for x, name in named.items() if (split := folder_names.named_split(name))}
+    return plain | twins if are_twins else plain
+
+
+def _is_aside(name: str, split: str | None) -> bool:
+    return split != "train" and (
+        folder_names.is_projects(name) or folder_names.may_lack_labels(name)
+    )

@@ -1,0 +1,82 @@
+"""Where an image's class comes from: its folder, its name or a list."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.image_files import ImageLayout
+from beam_tfrec.layout import some_paths
+
+Column = str | int  # its name, or its number from 1
+# That of a CSV or JSON file; every space; or spaces, except single ones inside a label.
+Separator = Literal["standard", "spaces", "gaps"]
+
+
+class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How one list is read. With neither `label` nor `one_hot`, it gives only splits."""
+
+    image: Column
+    label: Column | None = None
+    one_hot: bool = False  # each other column is a class
+    split: Column | None = None
+    separator: Separator = "standard"
+    first_line: int = 1  # the heading's, or else the first row's
+    unnamed_columns: int = 0  # how many there are, if there is no heading
+    id_digits: int = 0  # a spreadsheet saves the id of 007.png as 7
+
+    @property
+    def has_labels(self) -> bool:
+        return self.one_hot or self.label is not None
+
+    def describe(self) -> str:
+        return "a column for each class" if self.one_hot else f"column {self.label}"
+
+
+class ClassificationLayout(ImageLayout, frozen=True, kw_only=True, tag="classification"):
+    """A split's folder may be a glob, such as */train, where it lies inside the classes'."""
+
+    class_folders: list[str] = []  # globs
+    label_pattern: str | None = None
+    columns: dict[str, Columns] = {}  # for each of `annotations`
+    unlabelled: list[str] = []  # folders whose images have no class unless a list gives one
+
+    def __post_init__(self) -> None:
+        if self.columns.keys() != set(self.annotations):
+            raise ValueError("`columns` and `annotations` have to name the same lists")
+        try:
+            re.compile(self.label_pattern or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"`label_pattern` is no regular expression ({error})") from None
+
+    def paths(self) -> Iterator[str]:
+        return (path for path in super().paths() if "*" not in path)
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        sources = [f"the folders {some_paths(self.class_folders)}"] if self.class_folders else []
+        sources += [f"file names, by {self.label_pattern}"] if self.label_pattern else []
+        sources += sorted({x.describe() for x in self.columns.values() if x.has_labels})
+        yield "Labels", "; ".join(sources)
+        yield from super().describe()
+        if self.unlabelled:
+            yield "Unlabelled", some_paths(self.unlabelled)
+
+
+def matching_folder(folder: str, globs: Iterable[str]) -> str | None:
+    """The innermost folder, at or above this one, that a glob matches."""
+    parts = folder.split("/") if folder else []
+    depths = (
+        len(pattern)
+        for pattern in (glob.strip("/").split("/") for glob in globs)
+        if len(pattern) <= len(parts)
+        and all(x == y or fnmatchcase(x, y) for x, y in zip(parts, pattern, strict=False))
+    )
+    return "/".join(parts[: max(depths, default=0)]) or None
+
+
+def label_in_name(path: str, pattern: str) -> str | None:
+    match = re.search(pattern, path if "/" in pattern else names.base_name(path))
+    return match and (match.groupdict().get("label") or next(filter(None, match.groups()), None))
