@@ -3,51 +3,59 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.features.validation import read_image
 from beam_tfrec.findings import Rejection, finding, flag
-from beam_tfrec.formats.csv_boxes import box_columns, box_order
-from beam_tfrec.formats.csv_boxes.box_columns import Columns
-from beam_tfrec.formats.csv_boxes.box_sheet import Sheet
-from beam_tfrec.formats.shared import class_lists, delimited, names, pairing, text
+from beam_tfrec.formats.csv_boxes import columns, detection
+from beam_tfrec.formats.csv_boxes.table import Table, TableLayout, read_table
+from beam_tfrec.formats.shared import delimited, index_files, names, shapes, text
 from beam_tfrec.formats.shared.delimited import Row
-from beam_tfrec.formats.shared.image_files import ImageFiles
-from beam_tfrec.formats.shared.listing import Role, Tree
-from beam_tfrec.formats.shared.places import by_name
-from beam_tfrec.formats.shared.specimens import Specimens
-from beam_tfrec.model import Box, Draft, File, Finding, Item, Sample, Work
+from beam_tfrec.formats.shared.folders import tops
+from beam_tfrec.formats.shared.format import fitting_class_list, own_class_lists
+from beam_tfrec.formats.shared.image_files import ImageFiles, ImageLayout, no_images
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import Reading, some_paths
+from beam_tfrec.model import Annotation, Box, File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
-from beam_tfrec.splits import split_of_file, written_split
+from beam_tfrec.splits import written_split
 
 _DESCRIPTIONS = r".*class-descriptions.*\.csv"
 _FIFTYONE_DESCRIPTIONS = "/metadata/classes.csv"
-_NUMBER = re.compile(r"-?\d+([.,]\d*)?")
-_SPECIMENS = 256  # enough that some belong to each of several files
-_IMAGES_MEASURED = 32
 
 
-def _in_fractions(boxes: list[Box]) -> bool:
-    """Whether most boxes are. Validation rejects the images whose boxes are in the other unit."""
-    largest = [max(box.xmin, box.ymin, box.xmax, box.ymax) for box in boxes]
-    pixels = sum(edge > 2 for edge in largest)
-    fractions = sum(
-        edge <= 2 and any(x % 1 for x in (box.xmin, box.ymin, box.xmax, box.ymax))
-        for edge, box in zip(largest, boxes, strict=True)
-    )
-    return fractions > pixels or max(largest, default=2) <= 1
+class CsvBoxesLayout(ImageLayout, frozen=True, kw_only=True, tag="csv_boxes"):
+    tables: dict[str, TableLayout] = {}  # for each of the annotation files
+    class_descriptions: list[str] = []  # Open Images' names for its classes' codes
+
+    def __post_init__(self) -> None:
+        if lacking := set(self.annotations) - self.tables.keys():
+            raise ValueError(f"`tables` says nothing of {min(lacking)}")
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield from super().describe()
+        files = defaultdict(list)
+        for path in self.annotations:
+            files[self.tables[path].describe()].append(path)
+        for words, paths in files.items():
+            yield "Columns", words if len(files) == 1 else f"{words} ({some_paths(paths)})"
 
 
-def _repeats_boxes(file: File, others: set[str]) -> bool:
+def _repeats_boxes(name: str, others: set[str]) -> bool:
     """Open Images' files of masks do, under their own names and under FiftyOne's."""
-    if names.base_name(file.name) == "segmentations.csv":
-        return file.name.removesuffix("segmentations.csv") + "detections.csv" in others
-    return file.name.lower().endswith("object-segmentation.csv")
+    if names.base_name(name) == "segmentations.csv":
+        return name.removesuffix("segmentations.csv") + "detections.csv" in others
+    return name.lower().endswith("object-segmentation.csv") and len(others) > 1
+
+
+def _descriptions(tree: Tree) -> Iterator[str]:
+    for file in tree.side_files(rf"{_DESCRIPTIONS}|classes\.csv"):
+        if re.fullmatch(_DESCRIPTIONS, file.name) or f"/{file.name}".endswith(
+            _FIFTYONE_DESCRIPTIONS
+        ):
+            yield file.name
 
 
 def _display_names(file: File) -> Iterator[tuple[str, str]]:
@@ -58,181 +66,145 @@ def _display_names(file: File) -> Iterator[tuple[str, str]]:
             yield id, others[0]
 
 
-def _starts_as_boxes(file: File) -> bool:
-    """Faults further down, or in the encoding, are left for the full reading to report."""
-    content = text.decode(text.read_index_file(file), errors="replace")
-    with suppress(DatasetError):  # prose need not pair its quotation marks
-        for _, cells in islice(delimited.rows(content, file.name), delimited.TITLE_ROWS):
-            if box_columns.by_heading(cells, {}) or box_columns.by_content(cells):
-                return True
-    return False
+def _find_tables(tree: Tree, options: Options) -> dict[File, TableLayout]:
+    """Text files count only if no .csv or .tsv has boxes, and odd columns if no file has plain."""
+    given = options.columns or {}
+    for files in (tree.files("csv", "tsv"), tree.files("txt")):
+        if options.format or index_files.may_hold(files, lambda x: detection.glance(x, given)):
+            if found := index_files.examine(files, lambda x: detection.glance(x, given)):
+                others = [file for file in files if given and file not in found]
+                unguided = index_files.examine(others, lambda x: detection.glance(x, {}))
+                found |= {file: x for file, x in unguided.items() if x.has_heading}
+                return {k: x for k, x in found.items() if detection.is_plain(x, given)} or found
+    return {}
 
 
-def _guess_class(source: str, heading: list[str], columns: Columns) -> list[Finding]:
-    """The only column that is nothing else is the class."""
-    others = box_columns.class_candidates(heading, columns)
-    if len(others) > 1:
-        choices = ", ".join(heading[index] for index in others)
-        raise DatasetError(
-            f"{source}: which of {choices} is the class? Say so with --columns=class=NAME."
-        )
-    if not others:
-        return []
-    [columns["class"]] = others
-    detail = (
-        f"Column {others[0] + 1} ({heading[others[0]]!r}), the only one left, was read as the class"
+def _has_evidence(file: File, layout: TableLayout, tree: Tree) -> bool:
+    """Any table may have an `id`, an `x` and a `width`, and one-hot labels are four numbers too."""
+    table = detection.first_rows(file, layout)
+    listed = {names.as_path(table.cell(row, "filename")) for _, row in table.rows}
+    stems = {names.stem(image.name) for image in tree.files("image")}
+    is_large = len(stems) < tree.kinds()["image"] and layout.has_heading
+    names_images = any(names.is_image(x) or names.stem(x) in stems for x in listed) or is_large
+    return names_images and (layout.has_heading or "class" in layout.columns)
+
+
+def _no_heading(file: File) -> DatasetError:
+    return DatasetError(
+        f"{file.name} has no heading that names an image and a box. Name or number the columns, "
+        "as in --columns=filename=1,class=2,xmin=3,ymin=4,xmax=5,ymax=6."
     )
-    return [finding("column_guessed", source, detail)]
 
 
-class CsvBoxes(ImageFiles):
+class CsvBoxes(ImageFiles[CsvBoxesLayout]):
+    layout_type, task, kinds = CsvBoxesLayout, "detection", ("image", "csv", "tsv")
     looks_for = "a .csv file with an image's name and a box in each row, and the images"
-    annotation_names = re.compile(r"(?i).*\.(csv|tsv|txt)")
-    side_names = re.compile(rf"{class_lists.OWN_LIST.pattern}|{_DESCRIPTIONS}")
-    rounds = pairing.BY_NAME
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self.images = Specimens(_SPECIMENS)
+    @classmethod
+    def detect(cls, tree: Tree, options: Options) -> list[Reading]:
+        found = _find_tables(tree, options)
+        if not options.format and not options.columns:
+            if not any(_has_evidence(file, layout, tree) for file, layout in found.items()):
+                return []
+        if not found:
+            for file in tree.files("csv", "tsv") if options.format else ():
+                if options.columns or detection.may_have_boxes(file):
+                    raise _no_heading(file)
+            return []
+        if not (images := tree.folders("image")):
+            raise no_images(tree)
+        every = {file.name for file in found}
+        masks = sorted(name for name in every if _repeats_boxes(name, every))
+        files = sorted((x for x in found if x.name not in masks), key=lambda file: file.name)
+        tables = {x.name: detection.settle(x, found[x], tree, options) for x in files}
+        used = {x.cell(row, "class") for x in tables.values() for _, row in x.rows}
+        lists = [] if options.classes else own_class_lists(tree)
+        layout = CsvBoxesLayout(
+            images=tops(images),
+            annotations=list(tables),
+            splits=index_files.with_image_folders(index_files.splits_of(tables), images),
+            classes=fitting_class_list([x for x in lists if x not in found], used, cls.task),
+            ignored=dict.fromkeys(masks, "It describes masks, and repeats their boxes"),
+            tables={name: table.layout for name, table in tables.items()},
+            class_descriptions=list(_descriptions(tree)),
+        )
+        return [Reading(layout)]
 
-    def route(self, file: File, roles: set[Role], tree: Tree) -> Work | File | None:
-        if f"/{file.name}".endswith(_FIFTYONE_DESCRIPTIONS):
-            tree.side_files.append(file)
-            return None
-        routed = super().route(file, roles, tree)
-        if isinstance(routed, File):
-            self.images.offer(file)
-        return routed
+    def __init__(self, layout: CsvBoxesLayout, tree: Tree, options: Options) -> None:
+        super().__init__(layout, tree, options)
+        self.side_files.update(layout.class_descriptions)
+        descriptions = map(tree.file, layout.class_descriptions)
+        self._display_names = dict(pair for file in descriptions for pair in _display_names(file))
+        self._files = list(map(tree.file, layout.annotations))
 
-    def find_work(self, tree: Tree) -> Iterator[Item]:
-        descriptions = [file for file in tree.side_files if names.suffix(file.name) == "csv"]
-        self.display_names = dict(pair for file in descriptions for pair in _display_names(file))
-        found = {file.name for file in tree.annotations}
-        masks = [file for file in tree.annotations if _repeats_boxes(file, found)]
-        sheets = [x for x in tree.annotations if x not in masks and names.suffix(x.name) != "txt"]
-        self.files = sheets or tree.annotations
-        for file in masks if sheets else ():
-            yield finding("file_ignored", file.name, "It describes masks, and repeats their boxes")
-        yield from self.own_classes(tree)
-        yield from map(Work, self.files)
-
-    def _sheet(self, file: File, findings: list[Finding]) -> Sheet | None:
-        options = self.options
-        asked_for = options.columns or file.path in (options.input, options.annotations)
-        if names.suffix(file.name) == "txt" and not asked_for and not _starts_as_boxes(file):
-            return None
-        rows = list(delimited.rows(text.read_text(file), file.name))
-        given = options.columns or {}
-        for index, (_, cells) in enumerate(islice(rows, delimited.TITLE_ROWS)):
-            if columns := box_columns.by_heading(cells, given):
-                is_data = any(
-                    _NUMBER.fullmatch(cells[i]) or names.is_image(cells[i])
-                    for i in columns.values()
-                )
-                if "class" not in columns:
-                    findings += _guess_class(file.name, cells, columns)
-                body = [row for row in rows[index + (not is_data) :] if is_data or row[1] != cells]
-                assumed = box_columns.is_order_assumed(cells, columns, given)
-                return Sheet(columns, body, len(cells), order_assumed=assumed)
-            if not given and (columns := box_columns.by_content(cells)):
-                # Rows with a number for a class, or with no box, do not show the order.
-                start = next(i for i, row in enumerate(rows) if names.is_image(row[1][0]))
-                return Sheet(columns, rows[start:], len(cells), order_assumed=True)
-        if len(self.files) == 1:
-            first = rows[0][1] if rows else []
-            raise DatasetError(
-                f"{file.name} has no heading that names an image and a box; it starts with "
-                f"{first[:12]}. Name or number the columns, as in {box_order.EXAMPLE}. A list "
-                "of images and labels is for pipelines.classification, any other table for "
-                "pipelines.table."
-            )
-        return None
+    def _table(self, file: File) -> Table:
+        return read_table(file.name, text.read_text(file), self.layout.tables[file.name])
 
     @cached_property
     def _boxed_classes(self) -> set[str]:
         """Those of all files. They are read again for this, so only a row with no box asks."""
-        sheets = filter(None, (self._sheet(file, []) for file in self.files))
-        return {name for sheet in sheets for name in sheet.boxed_classes()}
+        tables = map(self._table, self._files)
+        return {x.cell(row, "class") for x in tables for _, row in x.rows if x.has_box(row)}
 
-    def _background_class(self, sheet: Sheet, rows: list[Row]) -> str | None:
+    def _background_class(self, table: Table, rows: list[Row]) -> str | None:
         """A class such as `No finding`, if the image has only rows of classes that have no box."""
-        if any(sheet.has_box(row) for _, row in rows):
+        if any(table.has_box(row) for _, row in rows):
             return None
-        named = {sheet.cell(row, "class") for _, row in rows} - {""}
+        named = {table.cell(row, "class") for _, row in rows} - {""}
         if named and self._boxed_classes and named.isdisjoint(self._boxed_classes):
             return min(named)
         return None
 
-    def parse(self, file: File) -> Iterator[Item]:
-        findings: list[Finding] = []
-        sheet = self._sheet(file, findings)
-        yield from findings
-        if sheet is None:
-            yield finding("file_ignored", file.name, "No heading names an image and a box")
-            return
-        sheet.refuse_doubtful_points(file.name)
+    def parse(self, file: File) -> Iterator[Item | Unpaired]:
+        table = self._table(file)
+        if not table.layout.decimal:
+            text.decimal_mark(table.number_cells(), file.name)  # it asks, if later rows need one
         images = defaultdict(list)
-        for row in sheet.rows:
-            path = names.as_path(sheet.cell(row[1], "filename"))
-            images[path, sheet.cell(row[1], "split")].append(row)
-        drafts = [
-            Draft(self._sample(file, sheet, rows, path, split), path)
-            for (path, split), rows in images.items()
-        ]
-        boxes = [box for draft in drafts for box in draft.sample.boxes]
-        fractions = _in_fractions(boxes)
-        if sheet.order_assumed:
-            framed = ((box, (1, 1)) for box in boxes) if fractions else self._framed(drafts)
-            yield from box_order.check(file.name, sheet, boxes, framed)
-        for draft in drafts:
-            yield replace(draft, sample=replace(draft.sample, fractions=fractions))
+        for row in table.rows:
+            path = names.as_path(table.cell(row[1], "filename"))
+            images[path, table.cell(row[1], "split")].append(row)
+        samples = [self._sample(table, rows, *key) for key, rows in images.items()]
+        units = shapes.units_of((x.xmin, x.ymin, x.xmax, x.ymax) for y in samples for x in y.boxes)
+        if units and units != table.layout.box_units and "box_units" not in self.layout.flags:
+            raise shapes.other_units(file.name, units)
+        for name in table.other_columns():
+            yield finding("field_ignored", file.name, f"The column {name!r} is not read")
+        yield from (Annotation(sample, sample.where) for sample in samples)
 
-    def _framed(self, drafts: list[Draft]) -> Iterator[box_order.Framed]:
-        """The boxes whose image's size is declared, or can be read from a specimen."""
-        specimens = defaultdict(list)
-        for image in self.images.files:
-            specimens[pairing.stem_key(image)].append(image)
-        for sample in (draft.sample for draft in drafts if draft.sample.width):
-            yield from ((box, (sample.width, sample.height)) for box in sample.boxes)
-        unsized = (x for x in drafts if not x.sample.width and pairing.stem_key(x) in specimens)
-        for draft in islice(unsized, _IMAGES_MEASURED):
-            _, fitting = self.choose_image(draft, by_name(specimens[pairing.stem_key(draft)]))
-            for image in fitting[:1]:
-                with suppress(Rejection):  # validation reports it
-                    size = read_image(image)[1].upright_size
-                    yield from ((box, size) for box in draft.sample.boxes)
-
-    def _sample(self, file: File, sheet: Sheet, rows: list[Row], path: str, split: str) -> Sample:
-        named = written_split(split) or split_of_file(file.name)
-        width, height = sheet.size(rows[0][1])
+    def _sample(self, table: Table, rows: list[Row], path: str, split: str) -> Sample:
+        named = split != columns.UNASSIGNED and written_split(split)
+        width, height = table.size(rows[0][1])
         sample = Sample(
-            file.name, path, splits=(named,) if named else (), width=width, height=height
+            table.source,
+            path,
+            splits=(named,) if named else self.splits.get(table.source) or (),
+            fractions=table.layout.box_units == "fractions",
+            width=width,
+            height=height,
         )
-        boxes = []
+        boxes: list[Box] = []
         for line, row in rows:
             try:
-                if edges := sheet.edges(row):
-                    boxes.append(self._box(sheet, row, edges))
-                    if sheet.has_polygons:
-                        sample = flag(sample, "box_from_polygon", f"Line {line} is a polygon")
+                boxes += (found := [self._box(table, row, *box) for box in table.boxes(row)])
+                if found and table.has_polygons:
+                    sample = flag(sample, "box_from_polygon", f"Line {line} is a polygon")
             except Rejection as rejection:
-                if not (name := self._background_class(sheet, rows)):
+                if not (name := self._background_class(table, rows)):
                     return flag(sample, rejection.code, f"Line {line}: {rejection.detail}")
                 detail = f"Its class is {name!r}, which has a box in no row"
                 sample = flag(sample, "class_as_background", detail)
                 break
-        if not width and "width" in sheet.columns:
+        if not width and "width" in table.columns:
             sample = flag(sample, "size_missing", "Its size is missing or 0")
         return replace(sample, boxes=tuple(boxes))
 
-    def _box(self, sheet: Sheet, row: list[str], edges: tuple[float, float, float, float]) -> Box:
-        name = sheet.cell(row, "class") if "class" in sheet.columns else "object"
+    def _box(self, table: Table, row: list[str], name: str, edges: shapes.Edges) -> Box:
         if not name:
             raise text.malformed("the class is missing")
         return Box(
-            self.display_names.get(name, name),
+            self._display_names.get(name, name),
             *edges,
-            difficult=text.truth(sheet.cell(row, "difficult")),
-            truncated=text.truth(sheet.cell(row, "truncated")),
-            crowd=text.truth(sheet.cell(row, "is_crowd")),
+            difficult=text.truth(table.cell(row, "difficult")),
+            truncated=text.truth(table.cell(row, "truncated")),
+            crowd=text.truth(table.cell(row, "is_crowd")),
         )

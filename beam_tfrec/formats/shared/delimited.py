@@ -3,11 +3,13 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 from beam_tfrec.errors import DatasetError
 
+_Found = TypeVar("_Found")
 Row = tuple[int, list[str]]  # its line number and its cells
 TITLE_ROWS = 20  # how far down a heading is looked for
 _SEPARATORS = ",;\t|"
@@ -41,16 +43,26 @@ def separator_of(text: str) -> str:
     return max(_SEPARATORS, key=agreement)
 
 
-def rows(text: str, source: str) -> Iterator[Row]:
+def rows(text: str, source: str, separator: str | None = None) -> Iterator[Row]:
     """The rows that hold something, with no spaces around their cells."""
     line = 0
     try:
         # Strict, or a quotation mark that is never closed would swallow the rows after it.
-        for row in _rows(text, separator_of(text), strict=True):
+        for row in _rows(text, separator or separator_of(text), strict=True):
             line = row[0]
             yield row
     except csv.Error as error:
         raise DatasetError(f"{source}, after line {line}: {error}.") from None
+
+
+def find_heading(
+    found: Iterable[Row], read: Callable[[list[str]], _Found | None]
+) -> tuple[Row, _Found] | None:
+    """The first row of which `read` makes something, with that. Any rows above it are a title."""
+    for row in islice(found, TITLE_ROWS):
+        if (result := read(row[1])) is not None:
+            return row, result
+    return None
 
 
 def plain_name(heading: str) -> str:

@@ -4,15 +4,23 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from beam_tfrec import limits, storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import Rejection
+from beam_tfrec.layout import flag_text, question
 from beam_tfrec.model import File
 
+Mark = Literal[".", ","]
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 # A thousand and more, or one and a bit?
-GROUPED_OR_DECIMAL = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+_MAY_GROUP = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    mark: re.compile(rf"-?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?")
+    for mark, other in _OTHER.items()
+}
+_DECIMAL = {mark: re.compile(rf"-?[\d{other}]*\{mark}\d+") for mark, other in _OTHER.items()}
 _FLAGS = {
     **dict.fromkeys(("", "0", "0.0", "-1", "false", "no", "none", "unspecified"), False),
     **dict.fromkeys(("1", "1.0", "true", "yes"), True),
@@ -62,11 +70,36 @@ def lines(text: str) -> list[str]:
     return [line for line in map(str.strip, text.splitlines()) if line]
 
 
+def decimal_mark(cells: list[str], source: str) -> Mark | None:
+    """The mark that the numbers show, if any. It asks where every mark may group thousands."""
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    doubtful = [cell for cell in marked if _MAY_GROUP.fullmatch(cell)]
+    for mark in _OTHER.values():
+        if any(_DECIMAL[mark].fullmatch(x) and not _MAY_GROUP.fullmatch(x) for x in marked):
+            return mark
+    # Points are usual, unless 1.250 stands among whole numbers that are just below a thousand.
+    digits = max((len(cell) for cell in cells if cell.isdecimal()), default=0) if doubtful else 0
+    if any("," in x for x in doubtful) or (digits in (2, 3) and {x[1] for x in doubtful} == {"."}):
+        cell = max(doubtful, key=lambda cell: "," in cell)
+        raise question(
+            f"{source}: the mark in {cell} may be decimal, or may group thousands.",
+            ((flag_text("decimal", x), f"It is {float(with_point(cell, x)):g}.") for x in _OTHER),
+        )
+    return None
+
+
+def with_point(cell: str, decimal: Mark | None) -> str:
+    """A number as Python writes it, given the file's decimal mark."""
+    if decimal and _GROUPED[decimal].fullmatch(cell):
+        cell = cell.replace(_OTHER[decimal], "")
+    return cell.replace(",", ".") if decimal == "," else cell
+
+
 def _number(value: Any, name: str, decimal_comma: bool) -> float:
     if value is None or not str(value).strip():
         raise malformed(f"{name} is missing")
     if isinstance(value, str) and "," in value:
-        if not decimal_comma and GROUPED_OR_DECIMAL.fullmatch(value):
+        if not decimal_comma and _MAY_GROUP.fullmatch(value.strip()):
             raise malformed(f"{name} is {value.strip()!r}, whose comma may or may not be decimal")
         value = value.replace(",", ".")
     try:

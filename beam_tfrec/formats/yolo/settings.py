@@ -1,15 +1,16 @@
 """What Ultralytics' data.yaml and Darknet's obj.data say, and the names of a YOLO dataset."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.shared import class_lists, names, text
+from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import Classes, File
-from beam_tfrec.splits import canonical_split
+from beam_tfrec.splits import canonical_split, split_of_folder
 
 _SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 # These come with every copy of Darknet, beside the user's own.
@@ -37,14 +38,6 @@ class Settings(NamedTuple):
         """Where the dataset lies, on the machine that the file was written for."""
         return str(self.values.get("path") or "")
 
-    @property
-    def keypoints(self) -> int:
-        """How many values follow the box in a pose dataset's rows."""
-        shape = self.values.get("kpt_shape")
-        if not isinstance(shape, list):
-            return 0
-        return math.prod(int(side) for side in shape if str(side).isdecimal())
-
     def split_paths(self) -> Iterator[tuple[str, str]]:
         """Each split with each folder or list that is given for it."""
         for key in _SPLIT_KEYS:
@@ -52,19 +45,25 @@ class Settings(NamedTuple):
             for path in value if isinstance(value, list) else [value]:
                 yield canonical_split(key), str(path)
 
-    def own_names(self) -> Names | None:
-        listed = self.values.get("names")
-        if not listed or isinstance(listed, str):
-            return None
-        try:
-            return Names(self.file.name, class_lists.indexed_names(listed))
-        except ValueError as error:
-            raise DatasetError(f"{self.file.name}: `names`: {error}.") from None
+    def name_files(self, tree: Tree) -> list[File]:
+        """This file if it lists the names, or else those that `names` refers to."""
+        listed = self.values.get("names") or ""
+        if not isinstance(listed, str):
+            return [self.file]
+        home, path = names.folder_of(self.file.name), names.as_path(listed)
+        known = tree.side_files(re.escape(names.base_name(path))) if path else []
+        # Darknet lets it have any name, and so the tree may not have kept it.
+        beside = (tree.input.find(names.as_path(f"{home}/{x}")) for x in tails(path) if path)
+        return known or list(islice(filter(None, beside), 1))
 
-    def name_files(self, files: list[File]) -> list[File]:
-        """Those that `names` refers to."""
-        wanted = names.base_name(str(self.values.get("names") or ""))
-        return [file for file in files if wanted and file.name.endswith(wanted)]
+
+def tails(path: str) -> Iterator[str]:
+    """The path, then ever less of its start."""
+    parts = names.as_path(path).split("/")
+    for index, part in enumerate(parts):
+        yield "/".join(parts[index:])
+        if split_of_folder(part):
+            return
 
 
 def _load(file: File) -> Settings:
@@ -78,10 +77,10 @@ def _unlikeliness(name: str) -> tuple[int, bool, bool, str]:
     return name.count("/"), "data" not in name, bool(_STOCK.search(name)), name
 
 
-def find(side_files: list[File], input: str | None) -> list[Settings]:
+def find(tree: Tree) -> list[Settings]:
     """The file that --input names, else the likeliest; then its like in exports beside its own."""
-    files = [x for x in side_files if names.suffix(x.name) in ("yaml", "yml", "data")]
-    files = [x for x in files if x.path == input] or files
+    files = tree.side_files(r"(?i).*\.(ya?ml|data)")
+    files = list(filter(tree.input.is_named, files)) or files
     files.sort(key=lambda x: _unlikeliness(x.name))
     first = next((x for x in map(_load, files) if x.values.keys() & {"names", "train"}), None)
     if first is None:
@@ -101,7 +100,12 @@ def _indexes(content: str, count: int) -> Sequence[int]:
 
 
 def read_names(file: File) -> Names:
-    if names.suffix(file.name) in ("pbtxt", "json", "yaml", "yml"):
+    if names.suffix(file.name) in ("yaml", "yml"):
+        try:
+            return Names(file.name, class_lists.indexed_names(_load(file).values.get("names")))
+        except ValueError as error:
+            raise DatasetError(f"{file.name}: `names`: {error}.") from None
+    if names.suffix(file.name) in ("pbtxt", "json"):
         listed = [name for _, name in sorted(class_lists.read_classes(file, "detection").entries)]
         return Names(file.name, dict(enumerate(listed)))
     content = text.read_text(file)
@@ -109,19 +113,27 @@ def read_names(file: File) -> Names:
     return Names(file.name, dict(zip(_indexes(content, len(listed)), listed, strict=True)))
 
 
-def upwards(folder: str) -> list[str]:
-    """The folder and each above it, up to the input's."""
-    return [folder, *upwards(names.folder_of(folder))] if folder else [""]
-
-
-def nearest(folders: Iterable[str], lists: list[File]) -> dict[str, File]:
+def _nearest(folders: Iterable[str], lists: list[File]) -> dict[str, File]:
     """For each folder, the first of the lists in it, else above it, else in the closest branch."""
     inside: dict[str, File] = {}
     below: dict[str, File] = {}
     for file in reversed(lists):
         inside[names.folder_of(file.name)] = file
-        below |= dict.fromkeys(upwards(names.folder_of(file.name)), file)
+        below |= dict.fromkeys(names.upwards(names.folder_of(file.name)), file)
     return {
-        folder: next(found[x] for found in (inside, below) for x in upwards(folder) if x in found)
+        folder: next(
+            found[x] for found in (inside, below) for x in names.upwards(folder) if x in found
+        )
         for folder in folders
     }
+
+
+def names_by_folder(folders: Iterable[str], lists: list[File]) -> dict[str, str]:
+    """The list for each folder of labels. labelImg saves one in each, as far as it had got."""
+    read = cache(read_names)
+
+    def is_partial(file: File) -> bool:
+        return file != lists[0] and read(file).by_index.items() < read(lists[0]).by_index.items()
+
+    nearest = _nearest(folders, lists) if lists else {}
+    return {x: (lists[0] if is_partial(file) else file).name for x, file in nearest.items()}

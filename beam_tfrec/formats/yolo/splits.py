@@ -5,23 +5,18 @@ machine's, so they are matched by their ends, and only ever inside the input.
 """
 
 import posixpath
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from beam_tfrec import storage
 from beam_tfrec.formats.shared import names, text
-from beam_tfrec.formats.shared.listing import Tree
-from beam_tfrec.formats.shared.places import is_image_folder, place
-from beam_tfrec.formats.yolo.settings import Settings, upwards
-from beam_tfrec.model import File, Listed
-from beam_tfrec.splits import split_in_name, split_of_folder, split_of_folders
-
-LIST = r"(autosplit_|\d{4}_)?(train|val|valid|validation|test|trainval)(\d{4})?\.(txt|list)"
-_LABEL_ROW = re.compile(r"\s*\d+(\.0*)?([\s,;]+[-+\d.e]+){4}")
+from beam_tfrec.formats.shared.folders import split_folders, tops
+from beam_tfrec.formats.shared.names import upwards
+from beam_tfrec.formats.shared.nearness import is_image_folder, marks_of
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.formats.yolo.settings import Settings, tails
+from beam_tfrec.model import File
+from beam_tfrec.splits import split_in_name, split_of_folders
 
 
 class _Match(NamedTuple):
@@ -37,15 +32,6 @@ class _Match(NamedTuple):
         return better and not self.folders.isdisjoint(other.folders)
 
 
-def _tails(path: str) -> Iterator[str]:
-    """The path, then ever less of its start."""
-    parts = names.as_path(path).split("/")
-    for index, part in enumerate(parts):
-        yield "/".join(parts[index:])
-        if split_of_folder(part):
-            return
-
-
 def _join(folder: str, path: str) -> str:
     joined = posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
     return "" if joined == "." else joined
@@ -55,23 +41,23 @@ def _below(top: str, folders: Iterable[str]) -> list[str]:
     return [folder for folder in folders if not top or f"{folder}/".startswith(f"{top}/")]
 
 
-def _roots(settings: Settings, tree: Tree) -> list[str]:
+def _roots(settings: Settings, images: Collection[str]) -> list[str]:
     """The input's folders that the splits' paths may start from, the likeliest first."""
     home = names.folder_of(settings.file.name)
     if not settings.path:
         return upwards(home)
-    known = sorted({above for folder in tree.image_folders for above in upwards(folder)})
+    known = sorted({above for folder in images for above in upwards(folder)})
     exact = [x for x in known if x == _join(home, settings.path)]
-    alike = [x for tail in _tails(settings.path) for x in known if f"/{x}".endswith(f"/{tail}")]
+    alike = [x for tail in tails(settings.path) for x in known if f"/{x}".endswith(f"/{tail}")]
     return [*exact, *alike, *upwards(home)]
 
 
-def _find_folders(path: str, root: str, tree: Tree) -> _Match:
+def _find_folders(path: str, root: str, images: Collection[str]) -> _Match:
     parts = names.as_path(path).split("/")
-    if found := _below(_join(root, path), tree.image_folders):
+    if found := _below(_join(root, path), images):
         return _Match(frozenset(found), 0, len(parts))
-    inside = _below(root, tree.image_folders)
-    for dropped, tail in enumerate(_tails(path)):
+    inside = _below(root, images)
+    for dropped, tail in enumerate(tails(path)):
         found = _below(_join(root, tail), inside)
         # What is left of `test-dev/images` or `images/test` would fit too much elsewhere.
         is_vague = dropped and (is_image_folder(tail) or is_image_folder(parts[dropped - 1]))
@@ -82,152 +68,139 @@ def _find_folders(path: str, root: str, tree: Tree) -> _Match:
     return _Match()
 
 
-def _find_list(path: str, root: str, settings: File, texts: list[File]) -> File | None:
-    top = settings.path.removesuffix(settings.name)
-    for name in (_join(root, path), *(_join(root, tail) for tail in _tails(path))):
-        is_inside = name == names.as_path(name)
-        if is_inside and (file := storage.stat(top + name)):
-            return replace(file, name=name)
-    inside = [file for file in texts if _below(root, [file.name])]
-    fitting = (x for tail in _tails(path) for x in inside if f"/{x.name}".endswith(f"/{tail}"))
-    return next(fitting, None)
+def _find_list(path: str, root: str, tree: Tree, lists: list[File]) -> File | None:
+    exact = (tree.input.find(_join(root, x)) for x in (path, *tails(path)))
+    inside = [file for file in lists if _below(root, [file.name])]
+    alike = (x for tail in tails(path) for x in inside if f"/{x.name}".endswith(f"/{tail}"))
+    return next(filter(None, exact), None) or next(alike, None)
 
 
-def find_names(settings: Settings) -> list[File]:
-    """The file that `names` gives, which Darknet lets have any name."""
-    path, home = str(settings.values.get("names") or ""), names.folder_of(settings.file.name)
-    file = _find_list(path, home, settings.file, []) if names.suffix(path) else None
-    return [file] if file else []
+def listed_images(file: File) -> list[str]:
+    return [names.as_path(row) for row in text.lines(text.read_text(file))]
 
 
-def _lines(file: File, content: str, split: str, scope: str = "") -> list[Listed]:
-    return [Listed(names.as_path(row), split, file.name, scope) for row in text.lines(content)]
+def label_partners(images: Iterable[str], labels: Collection[str]) -> dict[str, list[str]]:
+    """Each image folder's labels: `labels` for `images`, or else those that are named alike."""
+    alike = defaultdict(list)
+    for folder in labels:
+        alike[marks_of(folder)].append(folder)
+    twins = {x: "/labels/".join(f"/{x}/".rsplit("/images/", 1))[1:-1] for x in images}
+    return {x: [y] if y != x and y in labels else alike[marks_of(x)] for x, y in twins.items()}
 
 
 class Splits:
-    """What the settings put in each split; with none that fit, what the lists do."""
+    """What the settings put in each split; with none that fit, what the lists and folders do."""
 
-    def __init__(self, settings: list[Settings], tree: Tree) -> None:
-        self._tree = tree
-        self._texts = [
-            x for x in tree.side_files if re.fullmatch(LIST, names.base_name(x.name).lower())
-        ]
+    def __init__(
+        self, settings: list[Settings], tree: Tree, labels: Counter[str], lists: list[File]
+    ) -> None:
+        self._tree, self._images, self._labels = tree, tree.folders("image"), labels
         self._scopes: list[str] = []  # the folders that the settings describe
-        self.folders: dict[str, set[str]] = defaultdict(set)  # each image folder's splits
-        self.lines: list[Listed] = []
-        self.lists: set[str] = set()  # the paths of those that the settings name
-        self._listed_splits: set[str] = set()  # even if their lists are empty
-        self.ignored_lists: list[File] = []
-        self.label_files: list[File] = []  # of images with names such as test.jpg
+        self._folders: dict[str, set[str]] = defaultdict(set)  # each split's image folders
+        self._lists: dict[str, set[str]] = defaultdict(set)
+        self.listed: set[str] = set()  # the images in those lists
+        self.other_lists: list[str] = []
         for one in settings:
-            for root in _roots(one, tree):
-                is_whole = _below(root, tree.image_folders) and _below(root, tree.label_folders)
-                scope = f"{root}/" if root and is_whole else ""
-                if self._follow(one, root, scope):
-                    self._scopes.append(scope)
-                    break
+            roots = _roots(one, self._images)
+            if (root := next((x for x in roots if self._follow(one, x, lists)), None)) is not None:
+                is_whole = _below(root, self._images) and _below(root, labels)
+                self._scopes.append(f"{root}/" if root and is_whole else "")
         self.by_settings = bool(self._scopes)
-        self._add_other_lists()
-        self._add_other_folders()
-        self._follow_merged_folders()
+        self._add_other_lists(lists)
+        if self.by_settings:
+            self._add_other_folders()
 
-    def _follow(self, settings: Settings, root: str, scope: str) -> bool:
+    def _follow(self, settings: Settings, root: str, lists: list[File]) -> bool:
         """Note the splits that lie below `root`. False if none does."""
-        tree, matches, has_list = self._tree, [], False
+        matches, files = [], []
         for split, path in settings.split_paths():
             if names.suffix(path) not in ("txt", "list"):
-                matches.append((split, _find_folders(path, root, tree)))
-            elif file := _find_list(path, root, settings.file, self._texts):
-                self.lists.add(file.path)
-                self._listed_splits.add(split)
-                lines = _lines(file, text.read_text(file), split, scope)
-                self.lines += lines
-                has_list |= bool(lines)
+                matches.append((split, _find_folders(path, root, self._images)))
+            elif file := _find_list(path, root, self._tree, lists):
+                files.append((split, file))
+        listed = {path for _, file in files for path in listed_images(file)}
+        if not listed and not any(match.folders for _, match in matches):
+            return False
+        self.listed |= listed
+        for split, file in files:
+            self._lists[split].add(file.name)
         for split, match in matches:
-            if not any(match.gives_way_to(other) for _, other in matches):
-                for folder in match.folders:
-                    self.folders[folder].add(split)
-        return has_list or any(match.folders for _, match in matches)
+            if match.folders and not any(match.gives_way_to(other) for _, other in matches):
+                self._folders[split] |= match.folders
+        return True
 
     def _in_scope(self, name: str) -> bool:
         return name.startswith(tuple(self._scopes))
 
-    def _defined(self) -> set[str]:
-        return self._listed_splits.union(*self.folders.values())
-
-    def _add_other_lists(self) -> None:
+    def _add_other_lists(self, lists: list[File]) -> None:
         """Beside the lists that the settings name, another may only add a split of other images."""
-        others = [file for file in self._texts if file.path not in self.lists]
-        defined = self._defined()
-        taken = {names.stem(line.name) for line in self.lines} if others else set()
+        named, defined = set[str]().union(*self._lists.values()), {*self._lists, *self._folders}
+        others = [file for file in lists if file.name not in named]
+        taken = set(map(names.stem, self.listed if others else ()))
         for file in others:
-            content = text.read_text(file)
-            if _LABEL_ROW.match(content):
-                self.label_files.append(file)
-                continue
-            split = split_in_name(file.name) or "train"
-            lines = _lines(file, content, split)
-            is_beside = not self.folders and self._in_scope(file.name)
-            is_new = split not in defined and taken.isdisjoint(names.stem(x.name) for x in lines)
-            if not self.by_settings or (is_beside and is_new):
-                self.lines += lines
-                self._listed_splits.add(split)
-            elif lines:
-                self.ignored_lists.append(file)
+            split, listed = split_in_name(file.name) or "train", listed_images(file)
+            is_beside = not self._folders and self._in_scope(file.name)
+            is_new = split not in defined and taken.isdisjoint(map(names.stem, listed))
+            if listed and (not self.by_settings or (is_beside and is_new)):
+                self.listed.update(listed)
+                self._lists[split].add(file.name)
+            elif listed:
+                self.other_lists.append(file.name)
 
     def _add_other_folders(self) -> None:
         """A folder that is named for a split that the settings lack, and lies beside theirs."""
-        if not self.by_settings:
-            return
-        defined = self._defined()
-        own = {*self._scopes, *self.folders, *(names.folder_of(line.name) for line in self.lines)}
-        marks = frozenset[str]().union(*map(place, own))
-        for folder in self._tree.image_folders.keys() - self.folders.keys():
+        defined, taken = {*self._lists, *self._folders}, set[str]().union(*self._folders.values())
+        own = {*self._scopes, *taken, *map(names.folder_of, self.listed)}
+        marks = frozenset[str]().union(*map(marks_of, own))
+        for folder in self._images.keys() - taken:
             split = split_of_folders(folder)
-            is_beside = self._in_scope(folder) and place(folder) - {split} <= marks
+            is_beside = self._in_scope(folder) and marks_of(folder) - {split} <= marks
             if split and split not in defined and is_beside:
-                self.folders[folder].add(split)
+                self._folders[split].add(folder)
 
-    def _follow_merged_folders(self) -> None:
-        """The lists may name `train/` and `test/`, though all samples now lie in one `obj/`."""
-        if len(self._tree.label_folders) != 1:
-            return
-        [(home, labels)] = self._tree.label_folders.items()
-        has_images = 2 * self._tree.image_folders[home] >= labels
-        written = {names.folder_of(line.name) for line in self.lines}
-        is_named = any(place(names.base_name(home)) <= place(folder) for folder in written)
-        if has_images and not is_named and not split_of_folders(home):
-            self.lines = [replace(x, name=f"{home}/{names.base_name(x.name)}") for x in self.lines]
-
-    def stray_folders(self) -> set[str]:
-        """A project's `screenshots`, outside a `dataset` that has its own `images` and `labels`."""
-        images, labels = self._tree.image_folders, self._tree.label_folders
+    def image_folders(self) -> list[str]:
+        """Not a project's `screenshots`, outside a folder with its own `images` and `labels`."""
+        images, labels = self._images, self._labels
+        if self.by_settings:
+            taken = set[str]().union(*self._folders.values())
+            return [x for x in images if x in taken or (self.listed and self._in_scope(f"{x}/"))]
         homes = [x.removesuffix("labels") for x in labels if x.endswith("/labels")]
-        whole = tuple(home for home in homes if f"{home}images" in images)
-        if not whole or self.by_settings or self.lines:
-            return set()
-        labelled = set(map(place, labels))
-        outside = (x for x in images if not f"{x}/".startswith(whole) and place(x) not in labelled)
-        return {x for x in outside if not is_image_folder(names.base_name(x))}
+        whole = tuple(home for home in homes if f"{home}images" in images and not self.listed)
+        return [
+            x
+            for x, partners in label_partners(images, labels).items()
+            if partners or f"{x}/".startswith(whole or "") or is_image_folder(names.base_name(x))
+        ]
 
-    def label_folders(self) -> set[str]:
-        """Where the labels are: `labels` for `images`, as in Ultralytics, or else the same place.
+    def label_folders(self, images: list[str]) -> list[str]:
+        """The partners of the settings' images. If few have any, labels may lie anywhere."""
+        partners = {x for own in label_partners(images, self._labels).values() for x in own}
+        has_twins = any("labels" in folder.split("/") for folder in partners)
+        are_many = 2 * sum(self._labels[x] for x in partners) >= sum(
+            self._images[x] for x in images
+        )
+        return sorted(partners if self.by_settings and (has_twins or are_many) else self._labels)
 
-        In a layout that follows neither rule, they may be anywhere.
-        """
-        images, labels = self._tree.image_folders, self._tree.label_folders
-        if not self.by_settings:
-            return set(labels)
-        by_place = defaultdict(list)
-        for folder in labels:
-            by_place[place(folder)].append(folder)
-        members = images.keys() if self.lines else self.folders.keys()
-        twins, near = set(), set()
-        for folder in members:
-            twin = "/labels/".join(f"/{folder}/".rsplit("/images/", 1))[1:-1]
-            if twin != folder and twin in labels:
-                twins.add(twin)
-            else:
-                near.update(by_place[place(folder)])
-        mostly_near = near and 2 * sum(labels[x] for x in near) >= sum(images[x] for x in members)
-        return twins | near if twins or mostly_near else set(labels)
+    def only_folder(self, images: list[str]) -> str | None:
+        """The one folder of images, if the lists name others and file names tell all apart."""
+        if len(images) != 1 or split_of_folders(images[0]):
+            return None
+        is_named = any(
+            marks_of(images[0]) <= marks_of(x) for x in set(map(names.folder_of, self.listed))
+        )
+        are_distinct = len(set(map(names.stem, self.listed))) == len(self.listed) > 0
+        return images[0] if are_distinct and not is_named else None
+
+    def paths(self, images: list[str], labels: list[str]) -> dict[str, list[str]]:
+        """The folders and lists of each split."""
+        folders = {x: tops(own, self._images.keys() - own) for x, own in self._folders.items()}
+        if not self.by_settings and not self.listed:
+            folders = split_folders(labels)
+            known = split_folders(images, known_only=True)
+            for split, paths in split_folders(images).items():
+                if split in folders or split in known:  # an unknown name needs labels
+                    folders[split] = [*folders.get(split, ()), *paths]
+        return {
+            split: sorted({*folders.get(split, ()), *self._lists.get(split, ())})
+            for split in sorted({*folders, *self._lists})
+        }

@@ -5,8 +5,12 @@ from collections.abc import Container, Mapping
 from itertools import count, takewhile
 
 from beam_tfrec.formats.shared import delimited, names
+from beam_tfrec.formats.shared.shapes import Order
+from beam_tfrec.splits import split_of_folder
 
 Columns = dict[str, int]
+UNASSIGNED = "UNASSIGNED"  # AutoML's word for no split
+NO_COLUMN = "none"  # as in --columns=class=none
 
 
 def _edge_names(axis: str, side: str, *others: str) -> tuple[str, ...]:
@@ -27,25 +31,25 @@ _NAMES = {
     "box_height": ("boxheight", "bboxheight", "bboxh", "boxh", "bh"),
     "width": ("imagewidth", "imgwidth", "imagew", "imgw", "width", "w"),
     "height": ("imageheight", "imgheight", "imageh", "imgh", "height", "h"),
-    "bbox": ("bbox", "box", "boundingbox"),
+    "bbox": ("bbox", "box", "boundingbox", "bboxes", "boxes", "boundingboxes", "annotations"),
     "difficult": ("difficult",),
     "truncated": ("truncated", "istruncated"),
     "is_crowd": ("iscrowd", "isgroupof"),
     "split": ("split", "subset"),
 }
-_SHAPES = (
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("xcenter", "ycenter", "box_width", "box_height"),
-    ("xmin", "ymin", "box_width", "box_height"),
-    ("bbox_xywh",),
-    ("bbox",),
-)
+ORDERS: dict[tuple[str, ...], Order] = {
+    ("xmin", "ymin", "xmax", "ymax"): "corners",
+    ("xcenter", "ycenter", "box_width", "box_height"): "center",
+    ("xmin", "ymin", "box_width", "box_height"): "corner_and_size",
+    ("bbox_xywh",): "corner_and_size",
+    ("bbox",): "corners",
+}
 _NOT_A_CLASS = re.compile(
     r"|index|unnamed\d+|id|conf(idence)?|score|prob(ability)?|area|angle|rotation|depth|channels"
     r"|(data)?source|domain|dataset|set|k?fold|batch|(image)?url|licen[cs]e|(is)?occluded"
     r"|date|time(stamp)?|notes?|comments?|remarks?"
     r"|(annotator|labell?er|worker|user|author|rad|patient|study|camera|video|sequence)(id|name)?"
-    r"|(ann|annotation|box|bbox|row|track)id|frame(id|number)?"
+    r"|(ann|annotation|box|bbox|row|track)id|frame(id|number)?|num(ber)?(of)?\w+s|\w*count"
 )
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
@@ -57,13 +61,13 @@ def _vertices(known: Container[str]) -> tuple[str, ...]:
     return tuple(name for point in found for name in point) if len(found) > 2 else ()
 
 
-def shape(columns: Columns) -> tuple[str, ...]:
+def box_roles(columns: Columns) -> tuple[str, ...]:
     """The roles that give a row's box, in order; none if some are lacking."""
-    return next((x for x in _SHAPES if set(x) <= columns.keys()), None) or _vertices(columns)
+    return next((x for x in ORDERS if set(x) <= columns.keys()), None) or _vertices(columns)
 
 
-def by_heading(heading: list[str], given: Mapping[str, str]) -> Columns | None:
-    """The columns, if this row is the heading. `given` names them, or numbers them from 1."""
+def find(heading: list[str], given: Mapping[str, str]) -> Columns | None:
+    """The columns that `given` names, or numbers from 1; None if one is absent."""
     plain = [delimited.plain_name(cell) for cell in heading]
     columns: Columns = {}
     for role, name in given.items():
@@ -73,8 +77,23 @@ def by_heading(heading: list[str], given: Mapping[str, str]) -> Columns | None:
             columns[role] = heading.index(name)
         elif delimited.plain_name(name) in plain:
             columns[role] = plain.index(delimited.plain_name(name))
-        else:
+        elif name != NO_COLUMN:
             return None
+    return columns
+
+
+def name_of(index: int, heading: list[str]) -> str:
+    """What `find` takes for this column: its name, or its number where that would not do."""
+    name = heading[index] if heading else ""
+    is_plain = name and not re.search("[,=]", name) and find(heading, {"": name}) == {"": index}
+    return name if is_plain else str(index + 1)
+
+
+def by_heading(heading: list[str], given: Mapping[str, str]) -> Columns | None:
+    """The columns, if this row is the heading."""
+    if (columns := find(heading, given)) is None:
+        return None
+    plain = [delimited.plain_name(cell) for cell in heading]
     # A polygon's first two points are not the corners of its box.
     vertices = {} if "xmin" in given else {name: plain.index(name) for name in _vertices(plain)}
     plain = ["" if name in vertices else name for name in plain]
@@ -84,26 +103,29 @@ def by_heading(heading: list[str], given: Mapping[str, str]) -> Columns | None:
 
     def claim(role: str, known: tuple[str, ...]) -> None:
         free = ["" if index in columns.values() else name for index, name in enumerate(plain)]
-        if role not in columns and (found := delimited.find_column(free, known)) is not None:
+        if (
+            role not in {*columns, *given}
+            and (found := delimited.find_column(free, known)) is not None
+        ):
             columns[role] = found
 
     for role, known in _NAMES.items():
+        if role == "bbox" and box_roles(columns):
+            continue
         if role == "width" and not columns.keys() & {"xmax", "bbox_xywh"}:
             # With no second corner, a plain width and height are the box's.
             if columns.keys() & {"xmin", "xcenter"}:
                 claim("box_width", ("w", "width"))
                 claim("box_height", ("h", "height"))
         claim(role, known)
-    if not shape(columns):
+    if not box_roles(columns):
         columns |= vertices
-    return columns if "filename" in columns and shape(columns) else None
+    return columns if "filename" in columns and box_roles(columns) else None
 
 
-def is_order_assumed(heading: list[str], columns: Columns, given: Mapping[str, str]) -> bool:
-    """A `bbox` may end in a corner or a size. An `x` before a size may be an edge or the centre."""
-    roles = shape(columns)
-    is_plain_x = roles[0] == "xmin" and delimited.plain_name(heading[columns["xmin"]]) == "x"
-    return roles[0] not in given and (roles == ("bbox",) or (is_plain_x and "box_width" in roles))
+def is_data(row: list[str], columns: Columns) -> bool:
+    """Whether a row that fits columns given by number is no heading."""
+    return any(_NUMBER.fullmatch(row[i]) or names.is_image(row[i]) for i in columns.values())
 
 
 def class_candidates(heading: list[str], columns: Columns) -> list[int]:
@@ -116,12 +138,21 @@ def class_candidates(heading: list[str], columns: Columns) -> list[int]:
 
 
 def by_content(row: list[str]) -> Columns | None:
-    """The columns of a file with no heading: an image, a class and four numbers in a run."""
-    if len(row) < 6 or any(row[6:]) or not names.is_image(row[0]):
+    """With no heading: an image, four numbers, and perhaps a class and a split, in any order."""
+    images = [i for i, cell in enumerate(row) if names.is_image(cell)]
+    numbers = [i for i, cell in enumerate(row) if _NUMBER.fullmatch(cell)]
+    words = [i for i, cell in enumerate(row) if cell and i not in (*images, *numbers)]
+    splits = [i for i in words[:-1] if split_of_folder(row[i]) or row[i] == UNASSIGNED]
+    if len(row) == 11 and splits == [0]:  # AutoML's four corners, of which two may be blank
+        numbers = [i for i in numbers if i in (3, 4, 7, 8)]
+    if len(images) != 1 or len(numbers) != 4 or len(words) - len(splits) > 1:
         return None
-    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in row[1:6]]
-    if numeric == [False, True, True, True, True]:
-        return {"filename": 0, "class": 1, "xmin": 2, "ymin": 3, "xmax": 4, "ymax": 5}
-    if numeric == [True, True, True, True, False]:
-        return {"filename": 0, "xmin": 1, "ymin": 2, "xmax": 3, "ymax": 4, "class": 5}
-    return None
+    found = {"filename": images, "class": words[-1:], "split": splits}
+    columns = {role: own[0] for role, own in found.items() if own}
+    return columns | dict(zip(("xmin", "ymin", "xmax", "ymax"), numbers, strict=True))
+
+
+def is_usual(columns: Columns) -> bool:
+    """Whether they are as in RetinaNet's lists: an image, and a class before or after its box."""
+    in_six = sorted(columns.values()) == list(range(6))
+    return in_six and columns["filename"] == 0 and columns.get("class") in (1, 5)
