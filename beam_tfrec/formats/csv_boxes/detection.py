@@ -90,7 +90,7 @@ def _class_column(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     }
     filled = {name: own for name, own in values.items() if any(own)}
     if len(filled) < 2 and not any(implausibility({"": x}, of_boxes=True) for x in filled.values()):
-        return {"class": name for name in filled}
+        return {"class": min(filled)} if filled else {}
     meanings = {
         x: f"The classes are {', '.join(list(own)[:3])} and so on." for x, own in filled.items()
     }
@@ -130,6 +130,8 @@ def _with_order(file: File, table: Table, tree: Tree, given: Mapping[str, str]) 
     )
     if "corners" in orders and "corner_and_size" in fitting and layout.box_units == "pixels":
         fitting = [x for x in fitting if x != "center"]  # unnamed centres are YOLO's fractions
+    elif fitting == ["center"]:
+        fitting = orders  # boxes may also reach past their images
     others = {role: name for role, name in layout.columns.items() if role not in table.roles}
     if len(fitting) == 1 and is_plain(layout, given):
         return others | _box_columns(table, fitting[0])

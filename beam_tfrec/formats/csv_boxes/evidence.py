@@ -62,7 +62,7 @@ def _is_misfit(edges: shapes.Edges, size: _Size) -> bool:
 def _move_together(boxes: _Sized) -> bool:
     """A box's far corner moves with its near one, and its size does not."""
     with suppress(StatisticsError):
-        return len(boxes) >= _ROWS_AS_EVIDENCE and all(
+        return len({tuple(values) for values, _ in boxes}) >= _ROWS_AS_EVIDENCE and all(
             correlation(*([x[i] / size[axis] for x, size in boxes] for i in (axis, axis + 2))) > 0.7
             for axis in (0, 1)
         )
