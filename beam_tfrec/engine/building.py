@@ -39,6 +39,11 @@ def _announced(payloads: list[bytes]) -> Iterator[_Waiting]:
     yield from waiting
 
 
+def _file_size(numbered: tuple[int, _Waiting]) -> int:
+    file = numbered[1][0].file
+    return file.size if file else 0
+
+
 def build_records(
     payloads: list[bytes],
     receipt: Receipt,
@@ -64,14 +69,13 @@ def build_records(
 
     def build_all() -> Iterator[tuple[Sample, Features, bytes]]:
         """On threads to hide the input's latency, or once other parts have left cores idle."""
-        samples, threads = enumerate(_announced(payloads)), 1
+        samples, threads, cores = enumerate(_announced(payloads)), 1, 1
         while threads == 1 and (numbered := next(samples, None)):
             yield (built := build(numbered))
             if file := built[0].file:
-                threads = storage.backend(file.path).in_flight
-                if threads == 1 and file.size > _WORTH_A_THREAD:
-                    threads += spare_cores()
-        yield from map_ahead(build, samples, threads)
+                cores = 1 + (spare_cores() if file.size > _WORTH_A_THREAD else 0)
+                threads = max(cores, storage.backend(file.path).in_flight)
+        yield from map_ahead(build, samples, threads, weight=_file_size, cores=cores)
 
     gallery = -(-GALLERY // len(plan.sharding)) if receipt.number == 0 else 0
     statistics = Statistics(schema, split, receipt.number, gallery)
