@@ -216,3 +216,10 @@ def test_a_dead_link_is_listed_and_a_file_that_has_just_gone_is_not(tmp_path):
     assert links == [("dead", 0, ""), ("loop", 0, ""), ("through", 0, "")]
     with pytest.raises(StorageError, match="a link to a file that is not there"):
         storage.read(f"{tmp_path}/dead")
+
+
+def test_a_file_is_on_the_disk_before_it_has_its_name(tmp_path, monkeypatch):
+    path, synced = tmp_path / "file", []
+    monkeypatch.setattr(os, "fsync", lambda x: synced.append((os.fstat(x).st_size, path.exists())))
+    storage.write(str(path), b"data")
+    assert synced == [(4, False)]

@@ -132,6 +132,9 @@ class Local:
                 os.makedirs(folder, exist_ok=True)
                 with open(temporary, "wb", _BUFFER) as file, page_cache.writing_behind(file):
                     yield file
+                    # Or a power cut could leave it empty, with the dataset that it replaces gone.
+                    file.flush()
+                    os.fsync(file.fileno())
                 os.replace(temporary, path)
         finally:
             with contextlib.suppress(OSError):

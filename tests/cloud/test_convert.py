@@ -2,15 +2,28 @@
 
 import gzip
 import re
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from PIL import Image
 
 from beam_tfrec.errors import StorageError
 from tests.cloud.test_storage import store_gzipped
 from tests.emulator import blobs, comparable, objects, proxied, upload
-from tests.helpers import convert, dataset_bytes, picture, run, shard_bytes, voc_files, write, xml
+from tests.helpers import (
+    ROOT,
+    convert,
+    dataset_bytes,
+    picture,
+    run,
+    shard_bytes,
+    voc_files,
+    write,
+    xml,
+)
 
 FILES = voc_files(64)
 SHARDS = {"num_shards": 4}
@@ -73,6 +86,22 @@ def test_objects_stored_with_gzip_encoding_give_the_same_shards(bucket, fresh):
         store_gzipped(f"{bucket}/in/{name}", gzip.compress(data))
     convert("voc", f"{bucket}/in", f"{bucket}/out", **options)
     assert shards(f"{bucket}/out") == shard_bytes(fresh(files, **options))
+
+
+def test_large_photos_are_not_all_decoded_at_once(bucket, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo = picture(size=(4000, 3000), exif=exif)
+    upload(bucket, {f"{x}.jpg": photo + bytes(x) for x in range(10)})
+    upload(bucket, {f"{x}.xml": xml(f"{x}.jpg", size=None) for x in range(10)})
+    # A child's peak would count the memory of this process, which it starts as a copy of.
+    script = """
+import sys, beam_tfrec
+beam_tfrec.convert("voc", input=sys.argv[1], output=sys.argv[2], direct_num_workers=1)
+print(open("/proc/self/status").read())
+"""
+    status = subprocess.check_output([sys.executable, "-c", script, bucket, tmp_path], cwd=ROOT)
+    assert int(re.search(rb"VmHWM:\s*(\d+) kB", status)[1]) < 600_000
 
 
 def test_each_input_object_takes_one_request(bucket, source):
