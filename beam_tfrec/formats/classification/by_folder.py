@@ -1,22 +1,19 @@
 """Readings in which the folders of some level are the classes."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.formats.classification import folder_names
+from beam_tfrec.formats.classification import folder_names, masks
 from beam_tfrec.formats.classification.evidence import Candidate, Images, left_out, some_names
 from beam_tfrec.formats.classification.layout import ClassificationLayout, matching_folder
 from beam_tfrec.formats.shared.folders import split_folders
-from beam_tfrec.formats.shared.names import base_name, folder_of, stem, suffix, upwards
+from beam_tfrec.formats.shared.names import base_name, folder_of, upwards
 from beam_tfrec.formats.shared.plausibility import implausibility
 from beam_tfrec.layout import flag_text, within
 from beam_tfrec.splits import split_in_name
 
-_SEGMENTATION = "look like images and their masks, for segmentation, which is not read yet"
-_MASK_FILE = re.compile(r"(?i).*[\d)][ _-](mask|seg|segmentation|gt)(_\d)?")
 _MINOR = 1 / 4
 
 
@@ -52,10 +49,9 @@ def _outermost(home: str, images: Images) -> list[str]:
 
 def _level_below(homes: list[str], images: Images) -> list[str]:
     """Without the like of test/unknown, which only satisfies a loader that wants a folder."""
-    found = [_outermost(home, images) for home in homes]
-    folders = [folder for level in found for folder in level]
+    folders = [folder for home in homes for folder in _outermost(home, images)]
     lone = {x for x in folders if len(images.subfolders[folder_of(x)]) == 1}
-    lone = {x for x in lone if folder_of(x) not in images.wanted and _is_placeholder(x, images)}
+    lone = {x for x in lone if _is_placeholder(x, images)}
     real = _classes(set(folders) - lone)
     return [x for x in folders if x not in lone or base_name(x) in real]
 
@@ -93,34 +89,37 @@ def _is_datasets(folder: str, images: Images) -> bool:
 def _levels(homes: list[str], images: Images) -> Iterator[_Level]:
     """The outermost level below these folders, and each further in that could be meant instead."""
     folders = _level_below(homes, images)
-    groups = defaultdict(list)
+    size, groups = _size(folders, images), defaultdict(list)
     for folder in folders:
         is_split = images.split(folder) and not images.split_around(folder_of(folder))
         groups["/" if is_split else base_name(folder)].append(folder)
     inner: list[_Level] = []
     holders = []
     for name, group in groups.items():
-        if not any(images.subfolders[x] for x in group) or folder_names.is_projects(name):
+        is_aside = folder_names.is_projects(name) and 2 * _size(group, images) < size
+        if is_aside or not any(images.subfolders[x] for x in group):
             continue
         if found := [x for x in _levels(group, images) if _is_telling(x.folders, images)]:
             holders.append(group)
-            is_large = _size(found[0].folders, images) >= _MINOR * _size(folders, images)
+            is_large = max(_size(x.folders, images) for x in found) >= _MINOR * size
             is_marked = (
                 name == "/" or folder_names.holds_data(name) or _has_splits(group[0], images)
             )
             inner += found if is_large or is_marked else []
     doubt = f"Some of the folders {some_names(_classes(folders))} hold others that may be classes"
     held = [folder for group in holders for folder in group]
-    if len(holders) > 1 and (inner or 2 * _size(held, images) > _size(folders, images)):
-        inner.append(_Level(_level_below(held, images), doubt))
-    yield _Level(folders, doubt if inner else None)
+    if len(holders) > 1 and (inner or 2 * _size(held, images) > size):
+        inner.insert(0, _Level(_level_below(held, images), doubt))
+    outer = _Level(folders, doubt if inner else None)
+    is_outer_likelier = not any(_is_datasets(folder, images) for folder in held)
+    yield from [outer, *inner] if is_outer_likelier else [*inner, outer]
     generic = _generic(folders, images)
-    if generic and len(_classes(rest := [x for x in folders if base_name(x) not in generic])) > 1:
+    rest = [x for x in folders if base_name(x) not in generic]
+    if generic and len(_classes(rest)) > 1 and not (inner and set(rest) & set(held)):
         smallest = min(images.below[x] for x in rest)
         are_asides = all(map(folder_names.is_projects, generic)) and not inner
         is_clear = are_asides and _size(set(folders) - set(rest), images) <= _MINOR * smallest
         yield _Level(rest, None if is_clear else f"{some_names(generic)} may be classes or not")
-    yield from inner
 
 
 def _globs(folders: list[str], images: Images) -> list[str]:
@@ -157,43 +156,8 @@ def _splits(folders: list[str], inside: dict[str, str], images: Images) -> dict[
     return {split: sorted(set(paths)) for split, paths in splits.items() if paths}
 
 
-def _masks(inside: dict[str, str], images: Images) -> list[str]:
-    """`masks` beside `images`, inside a class's folder."""
-    deeper = [folder for folder, top in inside.items() if folder != top]
-    homes = {folder_of(x) for x in deeper if folder_names.is_part(base_name(x))}
-    return [x for x in deeper if folder_of(x) in homes and _is_masks(base_name(x))]
-
-
-def _is_masks(name: str) -> bool:
-    return name.lower() == "mask" or folder_names.holds_masks(name)
-
-
-def _other_task(labels: dict[str, str], has_masks: bool) -> str | None:
-    """Masks lie in a folder of their own, or beside their images, and are named like them."""
-    classes = set(labels.values())
-    stems, suffixes = defaultdict(set), defaultdict(set)
-    for image, label in labels.items():
-        stems[label].add(stem(image))
-        suffixes[label].add(suffix(image))
-    masks = set(filter(_is_masks, classes))
-    are_twins = len({frozenset(x) for x in stems.values()}) == 1
-    in_other_format = {"png"} in suffixes.values() and any(
-        "png" not in x for x in suffixes.values()
-    )
-    if masks and any(map(folder_names.is_generic, classes - masks)) and len(classes) < 5:
-        return f"The folders {some_names(classes)} {_SEGMENTATION}"
-    if in_other_format and (are_twins or (masks and len(classes) == 2)):
-        return f"The folders {some_names(classes)} {_SEGMENTATION}"
-    if has_masks and all(re.search(r"\d", name) for name in classes):
-        return f"The folders in {some_names(classes)} {_SEGMENTATION}"
-    beside = [x for x in labels if _MASK_FILE.fullmatch(stem(x))]
-    if {labels[x] for x in beside} == classes and _MINOR * len(labels) < len(beside) < len(labels):
-        return f"Files such as {beside[0]} and those beside them {_SEGMENTATION}"
-    return None
-
-
 def _misfit(folders: list[str], inside: dict[str, str], images: Images) -> str | None:
-    """Images that are left out count against a level, unless they are of a kind that has no class."""
+    """Images that are left out count against a level, unless such images have no class."""
     classes, size = _classes(folders), _size(folders, images)
     holders = {above for folder in folders for above in upwards(folder_of(folder))}
     rest = images.counts.keys() - inside.keys()
@@ -231,23 +195,22 @@ def _candidate(level: _Level, images: Images) -> Candidate:
     globs, chosen = _globs(folders, images), set(folders)
     tops = ((x, next(filter(chosen.__contains__, upwards(x)), None)) for x in images.counts)
     inside = {folder: top for folder, top in tops if top}  # for each folder, that of its class
-    masks = _masks(inside, images)
-    is_mask = within(masks)
+    mask_folders = masks.inside_classes([x for x, top in inside.items() if x != top])
+    is_mask = within(mask_folders)
     labels = {
         image: base_name(inside[folder_of(image)])
         for image in images.sample
         if folder_of(image) in inside and image not in is_mask
     }
-    unlabelled = images.apart_from(inside)
     layout = ClassificationLayout(
         images=sorted({folder_of(x) if base_name(x) == "*" else x for x in globs}),
         class_folders=globs,
         splits=_splits(folders, inside, images),
-        unlabelled=unlabelled,
-        ignored=dict.fromkeys(masks, "It is a segmentation mask"),
+        unlabelled=images.apart_from(inside),
+        ignored=dict.fromkeys(mask_folders, "It is a segmentation mask"),
     )
     doubt = (
-        _other_task(labels, bool(masks))
+        (masks.as_subjects(_classes(folders)) if mask_folders else masks.as_classes(labels))
         or level.doubt
         or _unlikely_names(folders, images)
         or _misfit(folders, inside, images)

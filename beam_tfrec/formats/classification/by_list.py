@@ -3,19 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, starmap
+from os.path import commonprefix
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.classification.evidence import NEARLY_ALL, Candidate, Images, some_names
-from beam_tfrec.formats.classification.label_lists import Entry
 from beam_tfrec.formats.classification.layout import ClassificationLayout, Column, Columns
 from beam_tfrec.formats.classification.list_columns import FoundList, is_number
 from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.plausibility import implausibility
-from beam_tfrec.layout import flag_text
+from beam_tfrec.layout import flag_text, some_paths
 
 Choice = dict[FoundList, Columns]
 # Kaggle's sample_submission.csv gives every test image a made-up label.
@@ -62,14 +62,13 @@ def _evident(listed: FoundList) -> Columns | None:
 
 def _are_tags(classes: set[str]) -> bool:
     """Whether many of the labels are other labels with more words."""
-    if len(classes) > 5000:
-        return False
     tags = {frozenset(re.split(r"[\s,;|]+", re.sub(r"[][']", "", name))) for name in classes}
     joined = [one for one in tags if len(one) > 1 and any(one - {tag} in tags for tag in one)]
     return len(joined) > 1 and 3 * len(joined) > len(tags)
 
 
-def _unlike_classes(entries: list[Entry], column: Column | None) -> str | None:
+def _unlike_classes(listed: FoundList, columns: Columns) -> str | None:
+    column, entries = columns.label, listed.entries(columns)
     classes = Counter(label for entry in entries for label in entry.labels)
     if any(map(names.is_image, classes)):
         return f"They would be files such as {min(classes)}, as in segmentation, {_UNREAD}"
@@ -85,11 +84,11 @@ def _unlike_classes(entries: list[Entry], column: Column | None) -> str | None:
     return implausibility({"": classes})
 
 
-def _several_labels(entries: list[Entry], *, one_hot: bool) -> str | None:
+def _several_labels(listed: FoundList, columns: Columns) -> str | None:
     labels = defaultdict(set)
-    for entry in entries:
+    for entry in listed.entries(columns):
         labels[entry.path].update(entry.labels)
-    odd = [x for x, found in labels.items() if len(found) > 1 or (one_hot and not found)]
+    odd = [x for x, found in labels.items() if len(found) > 1 or (columns.one_hot and not found)]
     classes = set().union(*labels.values())
     if len(odd) > max(1, len(labels) / 100):
         what = f"{odd[0]} has {len(labels[odd[0]])} labels"
@@ -101,18 +100,16 @@ def _several_labels(entries: list[Entry], *, one_hot: bool) -> str | None:
 
 
 def _doubt(listed: FoundList, columns: Columns) -> str | None:
-    entries = list(listed.read(columns).entries())
-    doubt = _several_labels(entries, one_hot=columns.one_hot) or _unlike_classes(
-        entries, columns.label
+    doubt = _several_labels(listed, columns) or _unlike_classes(listed, columns)
+    return (
+        doubt
+        and f"The labels in {listed.file.name} ({columns.describe()}) may be no classes. {doubt}"
     )
-    return doubt and f"{listed.file.name} may hold no classes, in {columns.describe()}. {doubt}"
 
 
 def _sampled_labels(listed: FoundList, columns: Columns) -> dict[str, str]:
-    entries = list(listed.read(columns).entries())
-    return {
-        x: entries[index].labels[0] for x, index in listed.named.items() if entries[index].labels
-    }
+    entries = listed.entries(columns)
+    return {x: entries[row].labels[0] for x, row in listed.named.items() if entries[row].labels}
 
 
 def _is_divided(listed: FoundList) -> bool:
@@ -139,25 +136,46 @@ def _with_lists(layout: ClassificationLayout, choice: Choice) -> ClassificationL
     return replace(layout, splits=dict(splits), columns=columns, annotations=sorted(columns))
 
 
-def _candidate(choice: Choice, flags: str, lists: list[FoundList], images: Images) -> Candidate:
-    labelled = {listed: _sampled_labels(listed, columns) for listed, columns in choice.items()}
+def _candidate(choice: Choice, lists: list[FoundList], images: Images) -> Candidate:
     choice = _without_whole(choice)
-    labels = {image: label for listed in choice for image, label in labelled[listed].items()}
+    labels = {x: y for item in choice.items() for x, y in _sampled_labels(*item).items()}
     classes = set(labels.values())
-    folders = [x for x in images.counts if names.base_name(x) not in classes]
-    folders += [names.folder_of(x) for x in images.counts if names.base_name(x) in classes]
+    folders = (names.folder_of(x) if names.base_name(x) in classes else x for x in images.counts)
     layout = ClassificationLayout(images=tops(images.counts), splits=images.splits(folders))
-    doubts = [doubt for x, columns in choice.items() if (doubt := _doubt(x, columns))]
-    is_rival = not doubts or "multi-label" in doubts[0]
-    for one, other in combinations(labelled, 2):
-        if any(labelled[other].get(x, label) != label for x, label in labelled[one].items()):
-            doubts.append(f"{one.file.name} and {other.file.name} give an image different labels")
-    # A list without labels shows that its images are meant to have none.
-    named = {image for x in lists if x in choice or x.split == "test" for image in x.named}
-    if 2 * images.coverage(named) < 1:
-        doubts.append(images.uncovered(named))
-        is_rival = False
-    return Candidate(_with_lists(layout, choice), flags, labels, next(iter(doubts), None), is_rival)
+    doubt = next(filter(None, starmap(_doubt, choice.items())), None)
+    is_rival = not any(starmap(_unlike_classes, choice.items()))
+    [label, *others] = {columns.label for columns in choice.values()}
+    if label is not None and not others:
+        flags = flag_text("label_column", label)
+    else:
+        home = commonprefix([listed.file.path.split("/") for listed in choice])  # noqa: RUF071
+        flags = "" if doubt else flag_text("annotations", "/".join(home))
+    # A list of test images shows that they are meant to have no labels.
+    meant = [listed for listed in lists if listed in choice or listed.split == "test"]
+    named = {image for listed in meant for image in listed.named}
+    rows = sum(len(listed.table.rows) for listed in meant)
+    if 2 * min(images.coverage(named), rows / images.wanted_count) < 1:
+        lists_named = some_paths(listed.file.name for listed in choice)
+        misfit = f"Most of the images have no row in {lists_named}"
+        return Candidate(_with_lists(layout, choice), flags, labels, doubt, False, misfit)
+    return Candidate(_with_lists(layout, choice), flags, labels, doubt, is_rival)
+
+
+def _consistent(choice: Choice, lists: list[FoundList], images: Images) -> Iterator[Candidate]:
+    """All of the lists together; or each alone, if they contradict one another."""
+    labels = {listed.file.name: _sampled_labels(listed, x) for listed, x in choice.items()}
+    for one, other in combinations(labels, 2):
+        if any(labels[other].get(x, label) != label for x, label in labels[one].items()):
+            doubt = f"{one} and {other} give an image different labels"
+            break
+    else:
+        yield _candidate(choice, lists, images)
+        return
+    for listed, columns in choice.items():
+        found = _candidate({listed: columns}, lists, images)
+        narrowing = flag_text("annotations", listed.file.path)
+        flags = found.flags if columns.one_hot else f"{narrowing} {found.flags}"
+        yield found._replace(flags=flags, doubt=doubt)
 
 
 def _column(listed: FoundList, wanted: str) -> Column | None:
@@ -170,10 +188,6 @@ def _column(listed: FoundList, wanted: str) -> Column | None:
 def _by_column(wanted: str, lists: list[FoundList]) -> Choice:
     found = ((listed, _column(listed, wanted)) for listed in lists)
     return {listed: _with_label(listed, x) for listed, x in found if x is not None}
-
-
-def _column_flag(columns: Columns) -> str:
-    return flag_text("label_column", columns.label) if columns.label is not None else ""
 
 
 def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
@@ -205,38 +219,24 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
 def candidates(lists: list[FoundList], images: Images) -> Iterator[Candidate]:
     lists = [listed for listed in lists if not listed.has_boxes]
     for choice, is_evident in _choices(lists):
-        first, columns = next(iter(choice.items()))
-        is_uniform = all(x.label == columns.label for x in choice.values()) and not columns.one_hot
-        flags = _column_flag(columns) if is_uniform else _lists_flag(choice)
-        found = _candidate(choice, flags, lists, images)
-        if not is_evident:
-            doubt = f"No column of {first.file.name} is headed as the only one of labels"
-            found = found._replace(doubt=found.doubt or doubt)
-        if found.doubt and "different labels" in found.doubt:
-            for listed, own in choice.items():
-                flags = f"{flag_text('annotations', listed.file.path)} {_column_flag(own)}".strip()
-                yield _candidate({listed: own}, flags, lists, images)._replace(doubt=found.doubt)
-        else:
-            yield found
+        doubt = f"It is not clear which column of {next(iter(choice)).file.name} holds the labels"
+        for found in _consistent(choice, lists, images):
+            yield found if is_evident else found._replace(doubt=found.doubt or doubt)
 
 
-def _lists_flag(choice: Choice) -> str:
-    return ""
-
-
-def chosen(wanted: str, lists: list[FoundList], images: Images) -> Candidate:
+def chosen(wanted: str, lists: list[FoundList], images: Images) -> list[Candidate]:
     if not lists:
         raise DatasetError(f"--label_column={wanted}: no list there names the images.")
     if not (choice := _by_column(wanted, lists)):
         known = ", ".join(map(str, lists[0].table.heading))
         raise DatasetError(
-            f"--label_column={wanted}: the columns of {lists[0].file.name} are {known}."
+            f"--label_column={wanted}: {lists[0].file.name} has the columns {known}."
         )
-    return _candidate(choice, "", lists, images)
+    return list(_consistent(choice, lists, images))
 
 
 def _held_out_labels(candidate: Candidate, lists: list[FoundList], images: Images) -> Choice:
-    """A split without class folders may have a list, one of whose columns holds the same classes."""
+    """A split without class folders may have a list, in which a column holds the classes."""
     classes, choice = set(candidate.labels.values()), {}
     for listed in lists:
         own = [x for x in listed.named if listed.split and images.split_around(x) == listed.split]
@@ -258,7 +258,7 @@ def _split_lists(candidate: Candidate, lists: list[FoundList], images: Images) -
         unused = [x for x in unused if x.split != "trainval"]
     if any(columns.split for columns in candidate.layout.columns.values()):
         return {}
-    splits = {entry.split or x.split for x in unused for entry in x.table.entries()}
+    splits = {entry.split or x.split for x in unused for entry in x.entries(x.columns)}
     is_new = len(splits) > 1 and len(splits) > len(candidate.layout.splits)
     fits = sum(len(x.table.rows) for x in unused) <= images.counts.total()
     covers = images.coverage({image for x in unused for image in x.named}) >= NEARLY_ALL

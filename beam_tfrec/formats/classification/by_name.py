@@ -61,10 +61,10 @@ def _doubt(candidate: Candidate, images: Images) -> str | None:
         numbers = {names.stem(image)[len(label) + 1 :] for image, label in labels.items()}
         is_convention = len(classes) <= len(numbers)
     else:
-        generic = Counter(map(folder_names.is_generic_prefix, labels.values()))
-        is_convention = pattern == _NAME_THEN_NUMBER and not generic[True]
-    if not is_convention or len(classes) < 2:
-        return f"No folder or list gives the classes, and names such as {min(labels)} may not"
+        are_generic = any(map(folder_names.is_generic_prefix, classes))
+        is_convention = pattern == _NAME_THEN_NUMBER and not are_generic
+    if not is_convention:
+        return f"It is not clear that names such as {min(labels)} hold classes"
     if images.coverage(labels) < NEARLY_ALL:
         return images.uncovered(labels)
     by_split: dict[str, Counter[str]] = defaultdict(Counter)
@@ -76,14 +76,14 @@ def _doubt(candidate: Candidate, images: Images) -> str | None:
 
 
 def _is_worth_offering(candidate: Candidate, images: Images) -> bool:
-    classes = set(candidate.labels.values())
-    are_ids = len(classes) == len(candidate.labels) and not any(x[0].isalpha() for x in classes)
-    is_convention = candidate.layout.label_pattern not in _OTHER_PATTERNS
-    return (
-        not all(map(split_of_folder, classes))
-        and 2 * images.coverage(candidate.labels) >= 1
-        and (is_convention or not are_ids)
+    classes = Counter(candidate.labels.values())
+    if all(map(split_of_folder, classes)) or 2 * images.coverage(candidate.labels) < 1:
+        return False
+    are_serial = all(map(str.isdecimal, classes)) and (
+        len(classes) == classes.total() or any(len(x) > 2 and x[0] == "0" for x in classes)
     )
+    is_convention = candidate.layout.label_pattern not in _OTHER_PATTERNS
+    return is_convention or not (are_serial or implausibility({"": classes}))
 
 
 def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:

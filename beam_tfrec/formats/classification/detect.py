@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from typing import NoReturn
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.formats.classification import by_folder, by_list, by_name, folder_names
+from beam_tfrec.formats.classification import by_folder, by_list, by_name, folder_names, masks
 from beam_tfrec.formats.classification.evidence import Candidate, Images
 from beam_tfrec.formats.classification.layout import ClassificationLayout
 from beam_tfrec.formats.classification.list_columns import FoundList, found_lists
@@ -21,16 +22,17 @@ _ANSWERS = ("class_folders", "label_pattern", "label_column")
 _TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "npz", "data")
 _FEW_PLOTS = 50
 _READINGS_OFFERED = 10
-_COCO = re.compile(rb'"(bbox|categories|annotations|file_name)"')
+_NOT_NEEDED = "The classes and the splits were taken from elsewhere"
+_MADE_UP = "Its labels are a model's, or placeholders"
+_COCO = re.compile(rb'"(bbox|categories|annotations)"')
 
 
-def _file_for_each_image(tree: Tree, images: Images) -> str | None:
-    """One of the annotation files, if most images have their own."""
+def _own_annotation(tree: Tree, images: Images) -> str | None:
+    """One of the annotation files, if most images have one each."""
     kinds = ("xml", "json", "txt")
     if 2 * tree.folders(*kinds).total() < images.counts.total():
         return None
-    stems = set(map(names.stem, images.sample))
-    return next((x.name for x in tree.files(*kinds) if names.stem(x.name) in stems), None)
+    return next((x.name for x in tree.files(*kinds) if images.has_namesake(x.name)), None)
 
 
 def _has_shapes(tree: Tree, lists: list[FoundList]) -> bool:
@@ -40,38 +42,34 @@ def _has_shapes(tree: Tree, lists: list[FoundList]) -> bool:
     return is_coco or any(x.has_boxes for x in lists) or bool(foreign_annotations(tree))
 
 
-def _are_plots(tree: Tree, images: Images) -> bool:
+def _are_plots(tree: Tree, lists: list[FoundList], images: Images) -> bool:
     """Whether the images only illustrate tables. Photographs are JPEGs, and plots are not."""
-    if not tree.files(*_TABLES):
+    total = images.counts.total()
+    # A long table's ids hold the names of a few numbered plots by chance.
+    named = (x for listed in lists if len(listed.table.rows) <= 2 * total for x in listed.named)
+    if not tree.files(*_TABLES) or 2 * images.coverage(set(named)) >= 1:
         return False
-    own = (x for x in images.counts if not any(map(folder_names.is_projects, x.split("/"))))
+    folders = {x: names.base_name(x) for x in images.counts}
+    if images.splits(folders) or any(map(folder_names.holds_masks, folders.values())):
+        return False
+    own = (x for x in folders if not any(map(folder_names.is_projects, x.split("/"))))
     count = sum(images.counts[folder] for folder in own)
     has_photos = any(names.suffix(x) in ("jpg", "jpeg") for x in images.sample)
-    return not count or (count < _FEW_PLOTS and not has_photos and not images.splits(images.counts))
-
-
-def _answered(options: Options, lists: list[FoundList], images: Images) -> Candidate | None:
-    if len(given := [f"--{name}" for name in _ANSWERS if getattr(options, name)]) > 1:
-        raise UsageError(f"{' and '.join(given)} each say where the labels are: give one.")
-    if options.class_folders:
-        return by_folder.chosen(options.class_folders, images)
-    if options.label_pattern:
-        return by_name.chosen(options.label_pattern, images)
-    return by_list.chosen(options.label_column, lists, images) if options.label_column else None
+    return not count or (count < _FEW_PLOTS and not has_photos)
 
 
 def _sure(candidates: list[Candidate]) -> list[Candidate]:
     return [candidate for candidate in candidates if not candidate.doubt]
 
 
-def _unlisted(
+def _by_path(
     tree: Tree, options: Options, lists: list[FoundList], images: Images
 ) -> list[Candidate]:
     """Readings from folders and names. Folders that can be classes come before names."""
     listed = given_classes(options, "classification")
     given = {name for _, name in listed.entries} if listed else set()
     folders = by_folder.candidates(images, given)
-    if annotation := _file_for_each_image(tree, images):
+    if annotation := _own_annotation(tree, images):
         doubt = f"The images have annotation files, such as {annotation}, as in detection"
         return [x._replace(doubt=doubt) for x in _sure(folders) if options.format]
     if _sure(folders):
@@ -86,76 +84,103 @@ def _unlisted(
     return folders + named
 
 
-def _candidates(
+def _without_masks(sure: list[Candidate], beside: masks.Beside, images: Images) -> list[Candidate]:
+    """Class folders as a pattern, which can leave some of their files out."""
+    depths = {glob.count("/") for candidate in sure for glob in candidate.layout.class_folders}
+    patterns = (f"^{'[^/]+/' * depth}([^/]+)/(?!.*{beside.pattern})" for depth in depths)
+    return [by_name.chosen(pattern, images) for pattern in patterns]
+
+
+def _guessed(
     tree: Tree, options: Options, lists: list[FoundList], images: Images
 ) -> list[Candidate]:
     """The readings that remain: one that is sure, or those to ask about."""
     listed = list(by_list.candidates(lists, images))
     if tree.input.is_narrowed:
         return listed
-    if not options.format:  # numbers in a table may be the names of a few plots by chance
-        listed = [x for x in listed if 2 * images.coverage(x.labels) >= 1]
-        if not listed and _are_plots(tree, images):
-            return []
-    others = _unlisted(tree, options, lists, images)
+    fitting = [x for x in listed if not x.misfit]
+    others = _by_path(tree, options, lists, images)
+    if not _sure(fitting) and (beside := masks.beside_images(images)):
+        found = [*_without_masks(_sure(others), beside, images), *_sure(others), *fitting]
+        return [x._replace(doubt=beside.doubt) for x in found] or _refuse(beside.doubt)
     if len(others) == 1 and _sure(others):
         rivals = [x for x in listed if x.is_rival]
         return others if any(x.agrees(others[0].labels) for x in rivals) else others + rivals
-    if len(listed) == 1 and _sure(listed):
-        return listed
-    is_fitting = any(2 * images.coverage(x.labels) >= 1 for x in listed)
-    return listed + [x for x in others if not is_fitting or x.is_rival and x.layout.class_folders]
+    if len(fitting) == 1 and _sure(fitting):
+        return fitting
+    if fitting:
+        folders = [x for x in others if x.is_rival and x.layout.class_folders]
+        return [x for x in fitting if not any(x.agrees(y.labels) for y in folders)] + folders
+    return [
+        x._replace(doubt=x.doubt or x.misfit) for x in listed if options.format or others
+    ] + others
 
 
-def _ask(candidates: list[Candidate], tree: Tree) -> DatasetError:
+def _refuse(doubt: str) -> NoReturn:
+    raise DatasetError(f"{doubt}.")
+
+
+def _answered(options: Options, lists: list[FoundList], images: Images) -> list[Candidate]:
+    if len(given := [f"--{name}" for name in _ANSWERS if getattr(options, name)]) > 1:
+        raise UsageError(f"{' and '.join(given)} each say where the labels are: give one.")
+    if options.class_folders:
+        return [by_folder.chosen(options.class_folders, images)]
+    if options.label_pattern:
+        return [by_name.chosen(options.label_pattern, images)]
+    return by_list.chosen(options.label_column, lists, images) if options.label_column else []
+
+
+def _ask(candidates: list[Candidate], tree: Tree, images: Images) -> NoReturn:
     doubts = (x.doubt for x in candidates if x.doubt)
     doubt = next(doubts, f"{tree.input.title} gives the classes in several ways")
-    answers = [(x.flags, x.meaning) for x in candidates if x.flags]
-    return question(f"{doubt}.", answers[:_READINGS_OFFERED])
+    if answers := {x.flags: x.meaning(images) for x in candidates if x.flags}:
+        raise question(f"{doubt}.", list(answers.items())[:_READINGS_OFFERED])
+    _refuse(doubt)
 
 
-def _with_split_of(
-    layout: ClassificationLayout, tree: Tree, options: Options
-) -> ClassificationLayout:
-    split_of = options.split_of or {}
-    for path in tree.missing(split_of):
+def _splits(layout: ClassificationLayout, tree: Tree, images: Images) -> dict[str, list[str]]:
+    """With those of the unlabelled folders, and of --split_of."""
+    for path in tree.missing(images.split_of):
         raise DatasetError(f"--split_of: {path} is not in {tree.input.title}.")
-    named = {path: split for split, paths in layout.splits.items() for path in paths} | dict(
-        split_of
-    )
+    found = (*images.splits(layout.unlabelled).items(), *layout.splits.items())
+    by_path = {path: split for split, paths in found for path in paths} | dict(images.split_of)
     splits = defaultdict(list)
-    for path, split in sorted(named.items()):
+    for path, split in sorted(by_path.items()):
         splits[split].append(path)
-    return replace(layout, splits=dict(splits))
+    return dict(splits)
 
 
 def readings(tree: Tree, options: Options) -> list[Reading]:
     if not tree.folders("image"):
         return []
     images = Images(tree, options.split_of or {})
-    found = list(found_lists(tree, images))
+    found, errors = found_lists(tree, images)
     lists = [x for x in found if tree.input.is_named(x.file) or not by_list.is_made_up(x)]
-    if (candidate := _answered(options, lists, images)) is None:
-        if not (candidates := _candidates(tree, options, lists, images)):
-            return []
-        if len(candidates) > 1 or candidates[0].doubt:
-            raise _ask(candidates, tree)
-        [candidate] = candidates
+    if errors and (options.label_column or tree.input.is_narrowed):
+        raise errors[0]
+    answered = _answered(options, lists, images)
+    if not answered and not options.format and _are_plots(tree, lists, images):
+        return []
+    candidates = answered or _guessed(tree, options, lists, images)
+    if errors and not answered and not any(x.layout.class_folders for x in _sure(candidates)):
+        raise errors[0]
+    if not candidates:
+        return []
+    if len(candidates) > 1 or (candidates[0].doubt and not answered):
+        _ask(candidates, tree, images)
+    [candidate] = candidates
     layout = by_list.completed(candidate, lists, images)
-    reasons = {
-        x.file.name: "It was not needed for the classes or the splits"
-        if x in lists
-        else "Its labels are a model's, or made up"
+    ignored = layout.ignored | {
+        x.file.name: _NOT_NEEDED if x in lists else _MADE_UP
         for x in found
         if x.file.name not in layout.columns
     }
-    own = [
-        x for x in own_class_lists(tree) if x.name not in layout.columns and x.name not in reasons
-    ]
-    used = set(candidate.labels.values())
-    classes = None if options.classes else fitting_class_list(own, used, "classification")
-    held_out = images.splits(layout.unlabelled)
-    splits = {x: layout.splits.get(x, []) + held_out.get(x, []) for x in layout.splits | held_out}
-    layout = replace(layout, splits=splits, classes=classes, ignored=layout.ignored | reasons)
-    count = round(sum(images.estimate(candidate.labels).values()))
-    return [Reading(_with_split_of(layout, tree, options), images=count)]
+    own = [x for x in own_class_lists(tree) if x.name not in (*layout.columns, *ignored)]
+    classes = fitting_class_list(own, set(candidate.labels.values()), "classification")
+    layout = replace(
+        layout,
+        splits=_splits(layout, tree, images),
+        classes=None if options.classes else classes,
+        ignored=ignored,
+    )
+    return [Reading(layout, images=images.count(candidate.labels))]

@@ -23,17 +23,17 @@ class Candidate(NamedTuple):
     labels: dict[str, str]  # of the sampled images
     doubt: str | None = None  # why it is not used without asking
     is_rival: bool = True  # whether it is likely enough to cast doubt on another reading
+    misfit: str | None = None  # a doubt that naming its lists settles
 
-    @property
-    def meaning(self) -> str:
-        classes = set(self.labels.values())
-        splits = f" The splits are {some_names(self.layout.splits)}." if self.layout.splits else ""
-        return f"The classes are {some_names(classes)}.{splits}"
+    def meaning(self, images: "Images") -> str:
+        splits = f", in {', '.join(sorted(self.layout.splits))}" if self.layout.splits else ""
+        count = plural(images.count(self.labels), "image")
+        return f"The classes are {some_names(set(self.labels.values()))}: about {count}{splits}."
 
     def agrees(self, labels: Mapping[str, str]) -> bool:
         """Whether both divide the images alike, whatever they call the classes."""
         pairs = {(label, labels[image]) for image, label in self.labels.items() if image in labels}
-        return len(pairs) == len({x for x, _ in pairs}) == len({x for _, x in pairs})
+        return 1 < len(pairs) == len({x for x, _ in pairs}) == len({x for _, x in pairs})
 
 
 def some_names(found: Collection[str]) -> str:
@@ -52,6 +52,7 @@ class Images:
     def __init__(self, tree: Tree, split_of: Mapping[str, str]) -> None:
         self.counts = tree.folders("image")
         self.sample = [file.name for file in tree.files("image")]
+        self.stems = {names.stem(image).lower() for image in self.sample}
         self.split_of = split_of
         self._sampled = Counter(map(names.folder_of, self.sample))
         self.below: Counter[str] = Counter()  # how many lie in a folder or its subfolders
@@ -70,6 +71,12 @@ class Images:
         aside = {x for x in self.below if _is_aside(names.base_name(x), self._splits.get(x))}
         wanted = [x for x in self.counts if aside.isdisjoint(names.upwards(x))]
         self.wanted = set(wanted or self.counts)
+        self.wanted_count = sum(self.counts[folder] for folder in self.wanted)
+
+    def has_namesake(self, annotation: str) -> bool:
+        """Whether a file is named for one of the sampled images, and not for a split."""
+        stem = names.stem(annotation.rpartition(".")[0])
+        return stem.lower() in self.stems and not folder_names.is_generic(stem)
 
     def split(self, folder: str) -> str | None:
         """The split that this very folder is."""
@@ -81,23 +88,25 @@ class Images:
     def splits(self, folders: Iterable[str]) -> dict[str, list[str]]:
         """For each split, its folders at or above these."""
         found = defaultdict(list)
-        for folder in sorted({above for folder in folders for above in names.upwards(folder)}):
-            if (split := self.split(folder)) and split != self._around_parent(folder):
+        for folder in sorted({above for x in folders for above in names.upwards(x)}):
+            if (split := self.split(folder)) and split != self.split_around(
+                names.folder_of(folder)
+            ):
                 found[split].append(folder)
         return dict(found)
-
-    def _around_parent(self, folder: str) -> str | None:
-        return self.split_around(names.folder_of(folder))
 
     def estimate(self, sampled: Iterable[str]) -> dict[str, float]:
         """How many images of each folder these of the sample stand for."""
         found = Counter(map(names.folder_of, sampled))
         return {x: self.counts[x] * count / self._sampled[x] for x, count in found.items()}
 
+    def count(self, sampled: Iterable[str]) -> int:
+        return round(sum(self.estimate(sampled).values()))
+
     def coverage(self, sampled: Iterable[str]) -> float:
         """The fraction of the wanted images that these of the sample stand for."""
         covered = sum(n for folder, n in self.estimate(sampled).items() if folder in self.wanted)
-        return covered / max(1, sum(self.counts[folder] for folder in self.wanted))
+        return covered / self.wanted_count
 
     def uncovered(self, sampled: Collection[str]) -> str:
         rest = (x for x in self.sample if x not in sampled and names.folder_of(x) in self.wanted)

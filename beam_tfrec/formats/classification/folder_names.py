@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from beam_tfrec.splits import IMAGE_WORDS, is_plain_folder, split_in_name, split_of_folder, words
 
+_NUMBERED_CLASS = re.compile(r"(?i)label[\s_-]*\d+")
 _DATA = frozenset(("data", "dataset", "datasets", "database"))
 _OTHER_SPLITS = frozenset(("eval", "evaluation", "dev", "holdout"))
 _PARTS = frozenset(
@@ -66,7 +67,8 @@ def is_part(name: str) -> bool:
 
 
 def holds_masks(name: str) -> bool:
-    return _has(name, _MASKS) and not _has(name, frozenset(("no", "with", "without")))
+    is_class = _NUMBERED_CLASS.fullmatch(name) or _has(name, frozenset(("no", "with", "without")))
+    return name.lower() == "mask" or (_has(name, _MASKS) and not is_class)
 
 
 def is_projects(name: str) -> bool:
@@ -83,9 +85,10 @@ def may_lack_labels(name: str) -> bool:
 def is_generic(name: str) -> bool:
     """Whether a folder of this name is seldom a class."""
     kinds = (named_split, is_plain_folder, holds_data, is_part, is_projects)
-    return any(kind(name) for kind in kinds) or _is(name, _STAGES | _UNLABELLED | _MASKS)
+    is_known = any(kind(name) for kind in kinds) or _is(name, _STAGES | _UNLABELLED | _MASKS)
+    return is_known and not _NUMBERED_CLASS.fullmatch(name)
 
 
 def is_generic_prefix(name: str) -> bool:
     """Whether cameras and programs start files' names so."""
-    return len(name) < 2 or is_generic(name) or _has(name, _CAMERAS | IMAGE_WORDS)
+    return is_generic(name) or _has(name, _CAMERAS | IMAGE_WORDS)

@@ -45,6 +45,8 @@ def _json_rows(content: str, source: str) -> list[Row]:
         lines = enumerate(content.split("\n"), 1)
         items = [_parse_json(x, f"{source}, line {i},") for i, x in lines if x.strip()]
     elif isinstance(items := _parse_json(content, source), tuple):
+        if NESTED in (_cell(label) for _, label in items):
+            return []
         items = [(("image", path), ("label", label)) for path, label in items]
     if not isinstance(items, list) or not all(isinstance(item, tuple) for item in items):
         return []
@@ -58,8 +60,6 @@ def _spaced_rows(content: str, separator: Separator) -> Iterator[Row]:
     for number, line in enumerate(content.splitlines(), 1):
         if match := _PATH_THEN_REST.fullmatch(line.strip()):
             first, rest = match.groups()
-            if re.match(r"\d+\s+\S+/", first):  # a number, then a path
-                first, rest = first.split(maxsplit=1)[0], line.split(maxsplit=1)[1].strip()
             yield number, [first, *filter(None, re.split(gap, rest))]
 
 

@@ -2,14 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.classification import folder_names, label_lists
 from beam_tfrec.formats.classification.evidence import Images
 from beam_tfrec.formats.classification.label_lists import Entry, LabelList
@@ -18,11 +15,12 @@ from beam_tfrec.formats.shared import delimited, names, text
 from beam_tfrec.formats.shared.delimited import Row, plain_name
 from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.model import File
-from beam_tfrec.splits import split_in_name
+from beam_tfrec.splits import split_in_name, split_of_folders
 
-KINDS = ("csv", "tsv", "txt", "list", *label_lists.JSON_KINDS)
+_KINDS = ("csv", "tsv", "txt", "list", *label_lists.JSON_KINDS)
 _IMAGE_COLUMNS = (*delimited.FILE_COLUMNS, "name", "filepaths", "filenames", "images", "idcode")
-_BOX_COLUMNS = frozenset(("xmin", "x1", "bbox", "xcenter", "encodedpixels"))
+_BOX_COLUMN = re.compile(r".*(xmin|bbox|xcent|cent(er|re)x).*|x1|cx|encodedpixels")
+_ID_COLUMN = re.compile(r"(?i)id|name|file|im")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _LISTS_A_FOLDER = 32  # more are annotations of one image each
 # A longer file is a table beside a few pictures, and its start shows that.
@@ -42,19 +40,21 @@ class FoundList:
 
     def __init__(self, file: File, rows: list[Row], columns: Columns, images: Images) -> None:
         self.file, self._rows, self._images = file, rows, images
-        self.columns = columns
-        self.table = self.read(columns)
-        if split := next(filter(self._holds_splits, self.table.other_columns()), None):
-            self.columns = replace(columns, split=split)
-            self.table = self.read(self.columns)
+        self._entries: dict[Columns, list[Entry]] = {}
+        self.table = LabelList(file.name, rows, columns)
+        split = next(filter(self._holds_splits, self.table.other_columns()), None)
+        self.columns = self.table.columns = replace(columns, split=split)
         name = names.base_name(file.name)
         in_name = split_in_name(name) or folder_names.named_split(name.rpartition(".")[0])
-        folders = map(folder_names.named_split, reversed(file.name.split("/")[:-1]))
-        self.split = images.split_of.get(file.name) or in_name or images.split_around(file.name)
-        self.split = self.split or next(filter(None, folders), None)
+        around = images.split_around(file.name) or split_of_folders(names.folder_of(file.name))
+        self.split = images.split_of.get(file.name) or in_name or around
 
-    def read(self, columns: Columns) -> LabelList:
-        return LabelList(self.file.name, self._rows, columns)
+    def entries(self, columns: Columns) -> list[Entry]:
+        if columns not in self._entries:  # only the latest are kept
+            self._entries = {
+                columns: list(LabelList(self.file.name, self._rows, columns).entries())
+            }
+        return self._entries[columns]
 
     def _holds_splits(self, column: Column) -> bool:
         values = set(self.table.values(column)) - {""}
@@ -76,7 +76,9 @@ class FoundList:
     @property
     def has_boxes(self) -> bool:
         if not self.columns.unnamed_columns:
-            return not _BOX_COLUMNS.isdisjoint(plain_name(str(x)) for x in self.table.heading)
+            heading = {plain_name(str(column)) for column in self.table.heading}
+            is_sized = heading >= {"x", "y"} and not heading.isdisjoint(("w", "width"))
+            return is_sized or any(map(_BOX_COLUMN.fullmatch, heading))
         return sum(all(map(is_number, self.table.values(x))) for x in self.other_columns) >= 4
 
     @cached_property
@@ -93,7 +95,9 @@ class FoundList:
             if split and self.split in folder_splits - {None, split}:
                 entries = [x for x in entries if "/" in x[1].path]
             if fitting := [index for index, entry in entries if self._may_mean(entry, image)]:
-                found[image] = fitting[0]
+                # Names may repeat in each class's folder, and a cell then tells which is meant.
+                folder = names.base_name(names.folder_of(image))
+                found[image] = max(fitting, key=lambda index: folder in self.table.rows[index][1])
         return found
 
     @cached_property
@@ -106,11 +110,10 @@ class FoundList:
         return written <= set(image.split("/"))
 
 
-def _content(file: File, tree: Tree, images: Images) -> str:
-    most = _BYTES_READ + _BYTES_AN_IMAGE * images.counts.total()
-    if file.size <= most or tree.input.is_named(file):
+def _content(file: File, most: int) -> str:
+    if file.size <= most:
         return text.read_text(file)
-    return text.decode(head(file, most), "replace").rpartition("\n")[0]
+    return head(file, most).decode(errors="replace").rpartition("\n")[0]
 
 
 def _rows(content: str, source: str) -> tuple[list[Row], Separator]:
@@ -131,55 +134,49 @@ def _id_digits(images: Images) -> int:
     return lengths.pop() if len(lengths) == 1 and any(id[0] == "0" for id in ids) else 0
 
 
+def _cells(rows: list[Row], index: int) -> list[str]:
+    return [cells[index] if index < len(cells) else "" for _, cells in rows]
+
+
+def _is_heading(cells: list[str], width: int) -> bool:
+    is_known = any(_is_name(cell, _IMAGE_COLUMNS) for cell in cells)
+    return is_known and not any(map(names.is_image, cells)) and len(cells) >= width
+
+
 def _columns(rows: list[Row], separator: Separator, images: Images) -> Columns | None:
     """Which column names the images, and where the rows start. None if no column does."""
     digits = _id_digits(images)
-    stems = {names.stem(image).lower() for image in images.sample}
-
-    def stem(cell: str) -> str:
-        return names.stem(label_lists.image_path(cell, digits)).lower()
-
-    def is_heading(cells: list[str]) -> bool:
-        is_known = any(_is_name(cell, _IMAGE_COLUMNS) for cell in cells)
-        return (
-            is_known
-            and not any(map(names.is_image, cells))
-            and 2 * len(list(filter(None, cells))) > width
-        )
-
     [(width, _)] = Counter(len(cells) for _, cells in rows).most_common(1)
-    top = rows[: delimited.TITLE_ROWS]
-    heading = next((row for row in top if is_heading(row[1])), None)
+    top = rows[: delimited.TITLE_ROWS + 1]
+    heading = next((row for row in top if _is_heading(row[1], width)), None)
+    titled = {i for i in range(width) if heading and _is_name(heading[1][i], _IMAGE_COLUMNS)}
+    with_files = {i for i in range(width) if any(map(names.is_image, _cells(top, i)))}
+
+    def sampled(cells: list[str]) -> set[str]:
+        paths = (label_lists.image_path(cell, digits) for cell in cells)
+        return images.stems.intersection(names.stem(path).lower() for path in paths)
 
     def fit(index: int) -> tuple[int, bool, bool]:
-        cells = [cells[index] for _, cells in rows if index < len(cells)]
-        title = heading[1][index] if heading and index < len(heading[1]) else None
-        is_titled = title is not None and _is_name(title, _IMAGE_COLUMNS)
-        has_files = any(map(names.is_image, cells[: delimited.TITLE_ROWS + 1]))
-        # Any column of numbers holds the names of numbered images.
-        is_possible = has_files or is_titled or index == 0
-        matches = len(stems.intersection(map(stem, cells))) if is_possible else 0
-        return matches, is_titled and has_files, has_files or is_titled
+        cells = _cells(rows, index)
+        return len(sampled(cells)), index in with_files, "/" in cells[-1]
 
-    index = max(range(width), key=fit)
-    matches, _, is_evident = fit(index)
-    if not matches and not is_evident:
+    # Not any column: one of numbers holds the names of numbered images by chance.
+    index = max(sorted({0} | titled | with_files), key=fit)
+    if index not in titled | with_files and not fit(index)[0]:
         return None
     first = 0
     if not heading:
-        cells = [cells[index] if index < len(cells) else "" for _, cells in top]
-        is_row = (
-            names.is_image
-            if any(map(names.is_image, cells))
-            else lambda x: stem(x) in stems or re.search(r"\d", x)
-        )
-        first = next((i for i, cell in enumerate(cells) if is_row(cell)), 0)
+        are_rows = [
+            names.is_image(x) if index in with_files else bool(sampled([x]) or re.search(r"\d", x))
+            for x in _cells(top, index)
+        ]
+        first = are_rows.index(True) if any(are_rows) else 0
         heading = top[first - 1] if first and len(top[first - 1][1]) == width else None
-        if heading and not is_evident and not re.search(r"(?i)id|name|file|im", heading[1][index]):
+        if heading and index not in with_files and not _ID_COLUMN.search(heading[1][index]):
             return None  # such as the epochs of a training log
     line, cells = heading or rows[first]
     return Columns(
-        image=cells[index] if heading and index < len(cells) and cells[index] else index + 1,
+        image=(heading and cells[index]) or index + 1,
         separator=separator,
         first_line=line,
         unnamed_columns=0 if heading else width,
@@ -187,30 +184,37 @@ def _columns(rows: list[Row], separator: Separator, images: Images) -> Columns |
     )
 
 
-def _files(tree: Tree) -> list[File]:
-    folders = {kind: tree.folders(kind) for kind in KINDS}
+def _files(tree: Tree, images: Images) -> list[File]:
+    """Those that may be lists, and not each the annotation of one image."""
+    folders = {kind: tree.folders(kind) for kind in _KINDS}
     few = (
         file
-        for kind in KINDS
+        for kind in _KINDS
         for file in tree.files(kind)
         if folders[kind][names.folder_of(file.name)] <= _LISTS_A_FOLDER
     )
     sides = filter(tree.input.may_annotate, tree.side_files(r"(?i).*\.txt"))
-    named = (x for x in tree.files("") if tree.input.is_named(x))
-    files = {x for x in (*few, *sides, *named) if x.size and names.may_be_data(x.name)}
+    files = {x for x in (*few, *sides) if names.may_be_data(x.name)}
+    files = {x for x in files if x.size and not images.has_namesake(x.name)}
+    files.update(filter(tree.input.is_named, tree.files("", "dat", "data", *_KINDS)))
     return sorted(files, key=lambda file: file.name)
 
 
-def found_lists(tree: Tree, images: Images) -> Iterator[FoundList]:
-    for file in _files(tree):
-        # Only the user's word, or an image's name, shows that a file which is broken was a list.
-        with suppress(*() if _has_to_be_read(file, tree, images) else (DatasetError, Rejection)):
-            rows, separator = _rows(_content(file, tree, images), file.name)
-            if rows and rows[0][1] and (columns := _columns(rows, separator, images)):
-                found = FoundList(file, rows, columns, images)
-                if found.named or tree.input.is_named(file):
-                    yield found
-
-
-def _has_to_be_read(file: File, tree: Tree, images: Images) -> bool:
-    return tree.input.is_named(file)
+def found_lists(tree: Tree, images: Images) -> tuple[list[FoundList], list[DatasetError]]:
+    """The lists; and the errors of files that mention images, but cannot be read."""
+    lists, errors = [], []
+    most = _BYTES_READ + _BYTES_AN_IMAGE * images.counts.total()
+    for file in _files(tree, images):
+        is_named = tree.input.is_named(file)
+        try:
+            rows, separator = _rows(_content(file, file.size if is_named else most), file.name)
+        except DatasetError as error:
+            start = head(file).decode(errors="replace").lower()
+            if is_named or (file.size <= most and any(f"{x}." in start for x in images.stems)):
+                errors.append(error)
+            continue
+        if rows and rows[0][1] and (columns := _columns(rows, separator, images)):
+            found = FoundList(file, rows, columns, images)
+            if found.named or is_named:
+                lists.append(found)
+    return lists, errors
