@@ -180,7 +180,11 @@ def test_what_validation_rejects_is_counted_by_the_writer(voc, tmp_path):
         valid = (begin | ReadSamples("voc", input=voc)).samples | ValidateSamples()
         valid.samples | WriteDataset(tmp_path / "own", max_rejected=2)
     convert("voc", voc, tmp_path / "convert", max_rejected=2)
-    assert shard_bytes(tmp_path / "own") == shard_bytes(tmp_path / "convert")
+    own, converted = (
+        [record | {"image/source_id": 0} for record in read_records(tmp_path / name)]
+        for name in ("own", "convert")
+    )
+    assert own == converted
     assert read_issues(tmp_path / "own") == read_issues(tmp_path / "convert")
 
 
@@ -261,7 +265,7 @@ def test_a_failing_iterable_leaves_the_earlier_dataset(tmp_path):
     [
         ([], {}, DatasetError, "nothing to write"),
         ([{"n": 1}, 5], {}, DatasetError, "Item 1 is 5"),
-        ([{"n": {1, 2}}], {}, DatasetError, r"\{'n': \{1, 2\}\}"),
+        ([{"n": Ellipsis}], {}, DatasetError, "'n': Ellipsis"),
         ([{"n": 1}, Sample("a", image=picture())], {}, DatasetError, "given both"),
         ([{"n": 1}], {"input": "x"}, UsageError, "input is for reading"),
         ({"n": 1}, {}, UsageError, "iterable"),

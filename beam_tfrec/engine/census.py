@@ -101,6 +101,8 @@ class Census:
             self.having["extra"] += rows.count
 
     def add(self, items: Sequence[Item], options: Options, encode: Callable[[Any], Any]) -> None:
+        extras = [x for x in items if isinstance(x, Sample) and x.extra and not x.fate]
+        self._add_extras(extras, options)  # first, since it names a sample that cannot be encoded
         for item in items:
             if isinstance(item, FileCount):  # how these are grouped depends on the runner
                 self.files[item.unused] += item.count
@@ -112,8 +114,6 @@ class Census:
                 self._add_rows(item)
             elif isinstance(item, Classes):
                 self.declared.add(item)
-        extras = [x for x in items if isinstance(x, Sample) and x.extra and not x.fate]
-        self._add_extras(extras, options)
 
     def merge(self, other: "Census") -> "Census":
         for name in {x.name for x in fields(self)} - {"first_use", "digest"}:

@@ -73,10 +73,6 @@ def _nothing_fits(tree: Tree, options: Options) -> DatasetError:
         if not hints[0]:
             sound = (x for x in others if x.readings or isinstance(x.error, QuestionError))
             hints = [f"It may be for pipelines.{claim.format}." for claim in sound]
-    elif tree.kinds()["image"] and not hints[0]:
-        hints = [
-            "If the images' names or folders are their classes, pipelines.classification asks how."
-        ]
     said = filter(None, hints if any(hints) else [foreign.foreign_files(tree)])
     return DatasetError(
         " ".join([f"Looked for {wanted} in {tree.input.title}. {contents(tree)}", *said])
@@ -93,7 +89,16 @@ def _recognise(tree: Tree, options: Options) -> _Claim | None:
             raise question(f"{annotations} The input can be read without it.", _pipelines(claims))
     if len(claims) > 1:
         raise question(f"{tree.input.title} can be read in several formats.", _pipelines(claims))
-    return claims[0] if claims else None
+    if claims or "classification" not in formats or foreign.foreign_annotations(tree):
+        return next(iter(claims), None)
+    # Images with no sign of their classes: that format knows what to ask, once it is named.
+    named = dataclasses.replace(options, format="classification")
+    for claim in _claims(["classification"], tree, named):
+        if isinstance(claim.error, QuestionError):
+            return claim
+        if claim.readings:
+            raise question("Nothing shows how the images are labelled.", _pipelines([claim]))
+    return None
 
 
 def detect(tree: Tree, options: Options) -> Layout:

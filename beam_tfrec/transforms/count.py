@@ -119,7 +119,7 @@ class Count(beam.PTransform):
         super().__init__()
         self._options, self._workers = options, workers
 
-    def expand(self, elements: beam.PCollection[Any]) -> Counted:
+    def expand(self, elements: Any) -> Any:
         arguments = self._options, self._workers
         outputs: dict[str, Any] = {"main": bytes, "censuses": Any}
         batched = elements | beam.BatchElements(

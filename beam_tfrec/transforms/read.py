@@ -207,7 +207,7 @@ class ReadSamples(beam.PTransform):
         read._options, read._workers, read._divides = options, workers, False
         return read
 
-    def expand(self, begin: Any) -> Dataset:
+    def expand(self, begin: Any) -> Any:
         workers = self._workers
         options = dataclasses.replace(self._options, steps=())  # only Place has to carry these
         listing = step(

@@ -42,7 +42,7 @@ class ShuffleSamples(beam.PTransform):
         super().__init__()
         self._seed, self._parts = seed, parts
 
-    def expand(self, samples: beam.PCollection[Sample]) -> beam.PCollection[Sample]:
+    def expand(self, samples: Any) -> Any:
         seed, parts = self._seed, self._parts
         keyed = samples | "Key" >> beam.Map(
             lambda sample: (shuffle.part_of(shuffle.sample_key(sample, seed), parts), sample)
@@ -81,7 +81,7 @@ class ValidateSamples(beam.PTransform):
         super().__init__()
         self._options = parse_options(format, options)
 
-    def expand(self, samples: beam.PCollection[Sample]) -> Validated:
+    def expand(self, samples: Any) -> Any:
         options, workers = self._options, Workers()
         done = samples | step(_validate, options, workers, main=Any, issues=Any, rest=bytes)
         provenance.attach(provenance.Provenance(done.main, done.rest, None, options, workers))
@@ -128,6 +128,6 @@ class BuildExamples(beam.PTransform):
         super().__init__()
         self._classes, self._options = classes, parse_options(None, options)
 
-    def expand(self, samples: beam.PCollection[Sample]) -> beam.PCollection[bytes]:
+    def expand(self, samples: Any) -> Any:
         ids = self._classes if isinstance(self._classes, dict) else AsSingleton(self._classes)
         return samples | beam.Map(_build, ids, self._options)
