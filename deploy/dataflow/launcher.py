@@ -24,7 +24,7 @@ def _unknown(flags: list[str]) -> set[str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("--format", required=True, choices=FORMATS)
+    parser.add_argument("--format", choices=("", *FORMATS))
     chosen, flags = parser.parse_known_args()
     # An optional parameter that was left blank may still be passed.
     flags = [flag for flag in flags if not re.fullmatch(r"--\w+=", flag)]
@@ -32,4 +32,4 @@ if __name__ == "__main__":
     for name in sorted(unknown):
         print(f"Warning: --{name} is not a flag of ours or of Beam: ignored.", file=sys.stderr)
     sys.argv[1:] = [flag for flag in flags if _name(flag) not in unknown]
-    pipeline(chosen.format)
+    pipeline(chosen.format or None)

@@ -4,7 +4,7 @@ import json
 from dataclasses import Field
 from typing import Any
 
-from beam_tfrec.options import PATH_OPTIONS, FORMATS, boolean, declared
+from beam_tfrec.options import FORMATS, PATH_OPTIONS, boolean, declared
 
 
 def _parameter(name: str, help: str, pattern: str = "", optional: bool = True) -> dict[str, Any]:
@@ -33,7 +33,9 @@ def metadata() -> dict[str, Any]:
         "name": "beam-tfrec",
         "description": "Converts a dataset to validated, shuffled TFRecord shards.",
         "parameters": [
-            _parameter("format", f"One of {', '.join(FORMATS)}.", "|".join(FORMATS), optional=False),
+            _parameter(
+                "format", f"One of {', '.join(FORMATS)}. Default: recognise it.", "|".join(FORMATS)
+            ),
             *map(_from_option, declared()),
             _parameter(
                 "sdk_container_image",
