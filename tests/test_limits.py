@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_tfrec import DatasetError, limits
-from beam_tfrec.formats import format_class
-from beam_tfrec.formats.cifar.format import parse_batch
+from beam_tfrec import DatasetError, limits, storage
+from beam_tfrec.formats.cifar.batches import parse_batch
 from beam_tfrec.formats.mnist import parse_idx
 from beam_tfrec.formats.shared.class_lists import read_classes
-from beam_tfrec.model import Draft, File
+from beam_tfrec.formats.source import Source, new_tree
+from beam_tfrec.model import File
 from beam_tfrec.options import Options
 from tests import datasets
 from tests.helpers import picture, read_issues, run, voc_files, write, xml
@@ -107,7 +107,7 @@ def test_small_files_of_huge_images_are_rejected_in_little_memory(tmp_path):
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_oversized_files_are_refused(tmp_path, format, name, content, size, says):
-    source = write(tmp_path / "in", datasets.mnist(2) | {name: content})
+    source = write(tmp_path / "in", datasets.mnist(2) | {name: content, "a.jpg": picture()})
     sparse(source / name, size or len(content))
     result = run_capped(format, source, tmp_path / "out")
     assert result.returncode == 1
@@ -158,17 +158,28 @@ def test_damaged_label_map(tmp_path, data):
         assert len(dict(entries)) == len(entries) > 0
 
 
-@settings(max_examples=300)
 @pytest.mark.parametrize(
-    ("format", "original"),
-    [("yolo", b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9"), ("voc", xml().encode())],
+    ("format", "name", "original"),
+    [
+        ("yolo", "a.txt", b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9"),
+        ("voc", "a.xml", xml().encode()),
+    ],
     ids=["yolo", "voc"],
 )
-@given(data=st.data())
-def test_a_damaged_label_file_gives_finite_boxes_or_a_finding(tmp_path, format, original, data):
-    file = as_file(tmp_path, "a", data.draw(damaged(original)))
-    *_, last = format_class(format)(Options(format)).parse(file)
-    sample = last.sample if isinstance(last, Draft) else last
-    assert sample.fate or all(
-        np.isfinite([x.xmin, x.ymin, x.xmax, x.ymax]).all() for x in sample.boxes
-    )
+def test_a_damaged_label_file_gives_finite_boxes_or_a_finding(tmp_path, format, name, original):
+    folder, options = str(write(tmp_path, {name: original, "a.jpg": picture()})), Options(format)
+    tree = new_tree(folder, None, options)
+    for file in storage.walk(folder):
+        tree.add(file)
+    parse = Source(tree, None, options).format.parse
+
+    @settings(max_examples=300)
+    @given(damaged(original))
+    def check(data):
+        *_, last = parse(as_file(tmp_path, name, data))
+        sample = getattr(last, "sample", last)
+        assert sample.fate or all(
+            np.isfinite([x.xmin, x.ymin, x.xmax, x.ymax]).all() for x in sample.boxes
+        )
+
+    check()

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
@@ -89,6 +90,22 @@ def test_an_overwrite_leaves_no_old_shard(store, flags, tmp_path):
     convert("voc", source, f"{store.path}/out", num_shards=2, overwrite=True, **flags)
     convert("voc", source, tmp_path / "out", num_shards=2)
     assert store.published() == comparable(dataset_bytes(tmp_path / "out"))
+
+
+def test_of_two_runs_at_once_a_whole_dataset_is_published(store, flags, tmp_path):
+    source = write(tmp_path / "in", voc_files(8))
+
+    def command(shards):
+        ours = {"input": source, "output": f"{store.path}/out", "num_shards": shards}
+        return run("pipelines.voc", "--overwrite", *as_flags(ours | flags))
+
+    with ThreadPoolExecutor() as pool:
+        results = dict(zip((2, 3), pool.map(command, (2, 3)), strict=True))
+    assert all("Another run" in x.stderr for x in results.values() if x.returncode)
+    winners = [shards for shards, result in results.items() if not result.returncode]
+    for shards in winners:
+        convert("voc", source, tmp_path / str(shards), num_shards=shards)
+    assert store.published() in [comparable(dataset_bytes(tmp_path / str(x))) for x in winners]
 
 
 def test_a_record_takes_only_its_own_bytes(store, flags, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from apache_beam.portability.api import beam_runner_api_pb2
 
 import beam_tfrec
-from beam_tfrec.options import TASKS, parse_options
+from beam_tfrec.options import FORMATS, parse_options
 from beam_tfrec.running import remote, runners
 from tests.deploy.conftest import pip_install
 from tests.emulator import blobs, download, upload
@@ -136,7 +136,7 @@ def test_graph_does_not_grow_with_the_dataset(bucket):
     assert graph_size("voc", many) == pytest.approx(graph_size("voc", few), abs=100)
 
 
-@pytest.mark.parametrize("format", TASKS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_graph_is_small_and_needs_no_input(format, bucket):
     assert graph_size(format, f"{bucket}/absent") < 200_000  # Dataflow takes 10 MB
 

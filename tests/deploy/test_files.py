@@ -15,7 +15,7 @@ import yaml
 from google.cloud import dataflow_v1beta3 as api
 
 from beam_tfrec.cli.convert import parse_flags
-from beam_tfrec.options import TASKS, declared
+from beam_tfrec.options import FORMATS, declared
 from beam_tfrec.running import runners
 from tests.helpers import ROOT
 
@@ -104,7 +104,7 @@ def test_scheduled_job_is_the_apis_and_ours(planned):
     job = api.LaunchFlexTemplateParameter.from_json(launch)
     options = parse_parameters(dict(job.parameters))
     assert (options.input, options.output) == (
-        "gs://my-images/VOC2012",
+        ("gs://my-images/VOC2012",),
         "gs://my-project-tfrecords",
     )
     assert job.parameters["sdk_container_image"].endswith("/beam-tfrec:0.3.0")
@@ -162,7 +162,7 @@ def test_commands_in_the_docs(page):
     output_of(TOOLS / "bin/shellcheck", "--shell=sh", "-", input=shell_of(page))
     parsed = []
     for words in map(shlex.split, shell_of(page).replace("\\\n", "").splitlines()):
-        if words[:2] == ["python", "-m"] and words[2].removeprefix("pipelines.") in TASKS:
+        if words[:2] == ["python", "-m"] and words[2].removeprefix("pipelines.") in FORMATS:
             parsed.append(parse_command(words[2].removeprefix("pipelines."), words[3:]))
         elif lists := [words[at + 1] for at, word in enumerate(words) if word == "--parameters"]:
             pairs = (pair.split("=", 1) for pair in ",".join(lists).split(","))
