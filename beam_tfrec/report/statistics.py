@@ -10,7 +10,8 @@ from beam_tfrec.features.feature import Caption, Measures, Outline, Record
 from beam_tfrec.features.schema import Schema
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import Sample
-from beam_tfrec.report.tally import Tally, Thumbnail
+from beam_tfrec.report.quota import Quota
+from beam_tfrec.report.tally import Instance, Tally, Thumbnail
 
 HISTOGRAMS = image.HISTOGRAMS | {x: y for own in features.ALL for x, y in own.histograms.items()}
 _RANGES = ("width", "height", "channels", "objects")
@@ -18,19 +19,45 @@ _THUMBNAIL_SIDE = 200
 _SHAPES_DRAWN = 50
 
 
+def thumbnail(
+    subject: Record | Sample,
+    code: str,
+    rank: tuple[int, ...],
+    split: str,
+    schema: Schema | None = None,
+) -> Thumbnail | None:
+    """A picture for a finding, or None if the image does not decode, as an unchecked one may not.
+
+    A sample has to be validated, and its annotations are drawn if `schema` is given.
+    """
+    if isinstance(subject, Sample):
+        subject = Record((schema or Schema()).encode(subject))
+    shapes, stored = drawing.shapes_of(subject), image.decode(subject)
+    assert stored is not None
+    try:
+        picture = drawing.tinted(stored.pixels(_THUMBNAIL_SIDE), shapes)
+    except Rejection:
+        return None
+    label = ", ".join(shape.name for shape in shapes if isinstance(shape, Caption))
+    outlines = tuple(shape for shape in shapes if isinstance(shape, Outline))[:_SHAPES_DRAWN]
+    jpeg = pixels.encode(picture, "jpeg", 70).data
+    return Thumbnail(code, rank, split, image.filename(subject), label, jpeg, outlines)
+
+
 class Statistics:
     """Gathers plain lists for each sample, and bins them once at the end."""
 
-    def __init__(self, schema: Schema, split: str, part: int, gallery: int) -> None:
+    def __init__(self, schema: Schema, split: str, part: int, gallery: int | Quota) -> None:
         self._features, self._split, self._part, self._gallery = (
             schema.features,
             split,
             part,
-            gallery,
+            gallery if isinstance(gallery, int) else 4 * (part == 0),
         )
         self._measures: Measures = defaultdict(list)
         self._thumbnails: list[Thumbnail] = []
         self._repairs_shown: set[str] = set()
+        self._instances: dict[str, Instance] = {}
         self._count = 0
 
     def add(self, sample: Sample, values: Features) -> None:
@@ -40,7 +67,12 @@ class Statistics:
         for feature in self._features:
             feature.measure(sample, self._measures)
         for main in self._features[:1]:
-            self._measures["class"] += main.class_names(sample)
+            self._measures["class"] += (names := main.class_names(sample))
+            for name in names:
+                if name not in self._instances:
+                    self._instances[name] = Instance(
+                        sample.source, sample.filename, self._split, sample.source_id
+                    )
         if self._count <= self._gallery:
             self._show(Record(values), "")
         for finding in sample.findings:
@@ -49,20 +81,12 @@ class Statistics:
                 self._show(Record(values), finding.code)
 
     def _show(self, record: Record, code: str) -> None:
-        shapes, stored = drawing.shapes_of(record), image.decode(record)
-        assert stored is not None
-        try:
-            picture = drawing.tinted(stored.pixels(_THUMBNAIL_SIDE), shapes)
-        except Rejection:  # under --image_check=header
-            return
-        label = ", ".join(shape.name for shape in shapes if isinstance(shape, Caption))
-        outlines = tuple(shape for shape in shapes if isinstance(shape, Outline))[:_SHAPES_DRAWN]
-        jpeg, rank = pixels.encode(picture, "jpeg", 70).data, (self._part, self._count)
-        name = image.filename(record)
-        self._thumbnails.append(Thumbnail(code, rank, self._split, name, label, jpeg, outlines))
+        if shown := thumbnail(record, code, (self._part, self._count), self._split):
+            self._thumbnails.append(shown)
 
     def add_to(self, tally: Tally) -> None:
         tally.thumbnails += self._thumbnails
+        tally.instances |= self._instances
         for subject, values in self._measures.items():
             if subject in _RANGES:
                 tally.widen(self._split, subject, min(values), max(values))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -9,18 +10,35 @@ from beam_tfrec.features.feature import Outline
 from beam_tfrec.model import Finding
 
 GALLERY = 12
+CROPS = 8  # of one class
 EXAMPLES = 5
-REPAIRS_SHOWN = 3
+PICTURES = 4  # of one kind of finding
 
 
-class Thumbnail(Struct, frozen=True, order=True, array_like=True):
-    code: str  # of the repair that it shows; empty in the gallery
-    rank: tuple[int, int]  # the first of a shuffled split are a fair sample of it
+class Thumbnail(Struct, frozen=True, array_like=True):
+    code: str  # of the finding that it shows; empty in the gallery
+    rank: tuple[int, ...]  # the lowest are shown
     split: str
     filename: str
     label: str
     jpeg: bytes
     outlines: tuple[Outline, ...]
+    partner: "Thumbnail | None" = None  # the other image of a pair
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Total, so that tallies merge alike in any order."""
+        partner = self.partner.order if self.partner else ()
+        return self.code, self.rank, self.split, self.filename, self.label, self.jpeg, partner
+
+
+class Instance(NamedTuple):
+    """A written sample that has some class."""
+
+    source: str
+    filename: str
+    split: str
+    source_id: int
 
 
 class Tally(Struct):
@@ -30,6 +48,7 @@ class Tally(Struct):
     findings: dict[str, int] = {}
     examples: dict[str, list[Finding]] = {}
     thumbnails: list[Thumbnail] = field(default_factory=list)
+    instances: dict[str, Instance] = {}  # one for each class
 
     def count(self, split: str, subject: str, value: str | int, times: int = 1) -> None:
         key = split, subject, value
@@ -58,10 +77,12 @@ class Tally(Struct):
             self.widen(*pair, *extremes)
         for code, times in other.findings.items():
             self.note(code, times, other.examples[code])
+        for name, instance in other.instances.items():
+            self.instances[name] = min(instance, self.instances.get(name, instance))
         shown: Counter[str] = Counter()
-        candidates, self.thumbnails = sorted(self.thumbnails + other.thumbnails), []
-        for thumbnail in candidates:
+        candidates, self.thumbnails = self.thumbnails + other.thumbnails, []
+        for thumbnail in sorted(candidates, key=lambda x: x.order):
             shown[thumbnail.code] += 1
-            if shown[thumbnail.code] <= (REPAIRS_SHOWN if thumbnail.code else GALLERY):
+            if shown[thumbnail.code] <= (PICTURES if thumbnail.code else GALLERY):
                 self.thumbnails.append(thumbnail)
         return self
