@@ -1,9 +1,9 @@
 """CIFAR and MNIST, whose images lie packed in a few files."""
 
 import gzip
+import json
 import os
 import pickle
-import shlex
 import struct
 
 import numpy as np
@@ -12,7 +12,8 @@ import tensorflow as tf
 
 from beam_tfrec import DatasetError
 from tests import datasets
-from tests.helpers import by_filename, convert, read_records, write
+from tests.classification.helpers import asked
+from tests.helpers import by_filename, convert, dataset_bytes, read_records, write
 
 ROWS = datasets.cifar_rows(3)
 FINE, COARSE = [2, 0, 1], [1, 0, 0]
@@ -134,17 +135,42 @@ def labels_of(output, split="train"):
     "prefixes",
     [("emnist-digits-", "emnist-letters-"), ("Fashion MNIST/raw/", "MNIST/raw/"), ("", "old/")],
 )
-def test_several_datasets_are_refused_and_each_can_be_chosen(tmp_path, prefixes):
+def test_several_idx_datasets_are_asked_about(tmp_path, prefixes):
     for label, prefix in enumerate(prefixes):
         files = idx_pair(f"{prefix}train", [label]) | idx_pair(f"{prefix}test", [label] * 2)
         source = write(tmp_path / "in", files)
-    with pytest.raises(DatasetError, match="several datasets") as refusal:
-        convert("mnist", source, tmp_path / "out")
-    choices = [shlex.split(line) for line in str(refusal.value).splitlines()[1:]]
-    for label, (flag, path) in zip((0, 1), choices, strict=True):
+    for label, flags in zip((0, 1), asked("mnist", source)[1], strict=True):
         output = tmp_path / str(label)
-        convert("mnist", output=output, **{flag[2:]: path})
+        convert("mnist", source, output, **flags)
         assert (labels_of(output), labels_of(output, "test")) == ([label], [label] * 2)
+
+
+def test_several_cifar_datasets_are_asked_about(tmp_path):
+    source = write(tmp_path / "in", datasets.cifar(2))
+    write(source / "hundred", {"train": pickle.dumps(BATCH), "meta": pickle.dumps(NAMES)})
+    for index, flags in enumerate(asked(None, source)[1]):
+        convert(None, source, tmp_path / str(index), **flags)
+    assert (labels_of(tmp_path / "0"), labels_of(tmp_path / "1")) == ([0, 1], [0, 1, 2])
+
+
+@pytest.mark.parametrize("format", ["cifar", "mnist"])
+def test_the_format_is_recognised_and_its_layout_can_be_replayed_and_edited(tmp_path, format):
+    source = write(tmp_path / "in", getattr(datasets, format)(4))
+    convert(None, source, tmp_path / "a")
+    convert(None, source, tmp_path / "b", layout=tmp_path / "a/layout.json")
+    assert dataset_bytes(tmp_path / "a") == dataset_bytes(tmp_path / "b")
+    layout = json.loads((tmp_path / "a/layout.json").read_text())
+    assert layout["format"] == format
+    layout["splits"] = {"val": layout["splits"]["train"]}
+    write(tmp_path, {"edited.json": json.dumps(layout)})
+    convert(None, source, tmp_path / "c", layout=tmp_path / "edited.json")
+    assert labels_of(tmp_path / "c", "val") == [0, 0, 1, 1]
+
+
+def test_a_file_is_no_batch_for_its_name_alone(tmp_path):
+    source = write(tmp_path / "in", {"train.bin": b"tokens", "test": "a script"})
+    with pytest.raises(DatasetError, match="Looked for a dataset"):
+        convert(None, source, tmp_path / "out")
 
 
 @pytest.mark.parametrize("places", [["{0}/{0}"], ["{0}/{0}", "{0}.gz"], ["{0:.4}/{0}"]])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, starmap
 from os.path import commonprefix
 
@@ -178,16 +178,23 @@ def _consistent(choice: Choice, lists: list[FoundList], images: Images) -> Itera
         yield found._replace(flags=flags, doubt=doubt)
 
 
-def _column(listed: FoundList, wanted: str) -> Column | None:
-    heading = listed.table.heading
-    by_name = {delimited.plain_name(str(x)): x for x in reversed(heading)}
-    by_number = dict(enumerate(heading, 1)).get(int(wanted)) if wanted.isdecimal() else None
-    return wanted if wanted in heading else by_name.get(delimited.plain_name(wanted)) or by_number
-
-
 def _by_column(wanted: str, lists: list[FoundList]) -> Choice:
-    found = ((listed, _column(listed, wanted)) for listed in lists)
-    return {listed: _with_label(listed, x) for listed, x in found if x is not None}
+    """The lists that have such a column: by its name, by a like name, or by its number."""
+    spellings: list[Callable[[int, Column], bool]] = [
+        lambda _, column: str(column) == wanted,
+        lambda _, column: delimited.plain_name(str(column)) == delimited.plain_name(wanted),
+        lambda number, _: str(number) == wanted,
+    ]
+    for matches in spellings:
+        choice = {
+            listed: _with_label(listed, column or number)
+            for listed in lists
+            for number, column in enumerate(listed.table.heading, 1)
+            if matches(number, column)
+        }
+        if choice:
+            return choice
+    return {}
 
 
 def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:

@@ -26,7 +26,8 @@ class Candidate(NamedTuple):
     misfit: str | None = None  # a doubt that naming its lists settles
 
     def meaning(self, images: "Images") -> str:
-        splits = f", in {', '.join(sorted(self.layout.splits))}" if self.layout.splits else ""
+        known = sorted(self.layout.splits)
+        splits = f", with the splits {', '.join(known)}" if len(known) > 1 else ""
         count = plural(images.count(self.labels), "image")
         return f"The classes are {some_names(set(self.labels.values()))}: about {count}{splits}."
 

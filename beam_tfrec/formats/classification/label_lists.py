@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from beam_tfrec.errors import DatasetError
-from beam_tfrec.formats.classification.layout import Column, Columns, Separator
+from beam_tfrec.formats.classification.layout import SPACED, Column, Columns
 from beam_tfrec.formats.shared import delimited, names, text
 from beam_tfrec.formats.shared.delimited import Row
 
@@ -55,7 +55,7 @@ def _json_rows(content: str, source: str) -> list[Row]:
     return list(enumerate([keys, *([_cell(item.get(key)) for key in keys] for item in objects)]))
 
 
-def _spaced_rows(content: str, separator: Separator) -> Iterator[Row]:
+def _spaced_rows(content: str, separator: str) -> Iterator[Row]:
     gap = r"\s+" if separator == "spaces" else r"\s\s+|\t"
     for number, line in enumerate(content.splitlines(), 1):
         if match := _PATH_THEN_REST.fullmatch(line.strip()):
@@ -63,11 +63,13 @@ def _spaced_rows(content: str, separator: Separator) -> Iterator[Row]:
             yield number, [first, *filter(None, re.split(gap, rest))]
 
 
-def read_rows(content: str, source: str, separator: Separator) -> list[Row]:
+def read_rows(content: str, source: str, separator: str) -> list[Row]:
     if names.suffix(source) in JSON_KINDS:
         return _json_rows(content, source)
-    is_standard = separator == "standard"
-    rows = delimited.rows(content, source) if is_standard else _spaced_rows(content, separator)
+    if separator in SPACED:
+        rows = _spaced_rows(content, separator)
+    else:
+        rows = delimited.rows(content, source, separator)
     return [(i, x) for i, x in rows if not x[0].startswith("#") or names.is_image(x[0])]
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from typing import Literal
 
 from msgspec import Struct
 
@@ -12,8 +11,8 @@ from beam_tfrec.formats.shared.image_files import ImageLayout
 from beam_tfrec.layout import some_paths
 
 Column = str | int  # its name, or its number from 1
-# That of a CSV or JSON file; every space; or spaces, except single ones inside a label.
-Separator = Literal["standard", "spaces", "gaps"]
+# "gaps" are spaces too, but a single one after the first is part of the label.
+SPACED = ("spaces", "gaps")
 
 
 class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -23,10 +22,14 @@ class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     label: Column | None = None
     one_hot: bool = False  # each other column is a class
     split: Column | None = None
-    separator: Separator = "standard"
+    separator: str = ","  # a character, or one of SPACED
     first_line: int = 1  # the heading's, or else the first row's
     unnamed_columns: int = 0  # how many there are, if there is no heading
     id_digits: int = 0  # a spreadsheet saves the id of 007.png as 7
+
+    def __post_init__(self) -> None:
+        if len(self.separator) != 1 and self.separator not in SPACED:
+            raise ValueError(f"`separator` has to be one character, {' or '.join(SPACED)}")
 
     @property
     def has_labels(self) -> bool:

@@ -10,7 +10,7 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.classification import folder_names, label_lists
 from beam_tfrec.formats.classification.evidence import Images
 from beam_tfrec.formats.classification.label_lists import Entry, LabelList
-from beam_tfrec.formats.classification.layout import Column, Columns, Separator
+from beam_tfrec.formats.classification.layout import Column, Columns
 from beam_tfrec.formats.shared import delimited, names, text
 from beam_tfrec.formats.shared.delimited import Row, plain_name
 from beam_tfrec.formats.shared.tree import Tree, head
@@ -116,11 +116,12 @@ def _content(file: File, most: int) -> str:
     return head(file, most).decode(errors="replace").rpartition("\n")[0]
 
 
-def _rows(content: str, source: str) -> tuple[list[Row], Separator]:
-    rows = label_lists.read_rows(content, source, "standard")
+def _rows(content: str, source: str) -> tuple[list[Row], str]:
     is_json = names.suffix(source) in label_lists.JSON_KINDS
+    separator = "," if is_json else delimited.separator_of(content)
+    rows = label_lists.read_rows(content, source, separator)
     if is_json or 2 * sum(len(cells) > 1 for _, cells in rows) > len(rows):
-        return rows, "standard"
+        return rows, separator
     words = label_lists.read_rows(content, source, "spaces")
     for end in (1, -1):  # a label may have spaces, but a column of numbers is no part of it
         if words[1:] and all(len(x) > 1 and is_number(x[end]) for _, x in words[1:]):
@@ -143,12 +144,13 @@ def _is_heading(cells: list[str], width: int) -> bool:
     return is_known and not any(map(names.is_image, cells)) and len(cells) >= width
 
 
-def _columns(rows: list[Row], separator: Separator, images: Images) -> Columns | None:
+def _columns(rows: list[Row], separator: str, images: Images) -> Columns | None:
     """Which column names the images, and where the rows start. None if no column does."""
     digits = _id_digits(images)
     [(width, _)] = Counter(len(cells) for _, cells in rows).most_common(1)
     top = rows[: delimited.TITLE_ROWS + 1]
-    heading = next((row for row in top if _is_heading(row[1], width)), None)
+    found = delimited.find_heading(rows, lambda cells: _is_heading(cells, width) or None)
+    heading = found[0] if found else None
     titled = {i for i in range(width) if heading and _is_name(heading[1][i], _IMAGE_COLUMNS)}
     with_files = {i for i in range(width) if any(map(names.is_image, _cells(top, i)))}
 

@@ -1,0 +1,180 @@
+"""Classes from folders."""
+
+import pytest
+
+from beam_tfrec import DatasetError, UsageError
+from tests.classification.helpers import (
+    answered,
+    codes,
+    converted,
+    filled,
+    make,
+    summary,
+)
+from tests.helpers import picture, read_issues, write
+
+BOTH = "cat cat dog dog"
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (
+            ["cat/1.jpg", "dog/1.jpg"],
+            {("train", "cat/1.jpg"): "cat", ("train", "dog/1.jpg"): "dog"},
+        ),
+        (
+            ["pets/cat/x/1.jpg", "pets/dog/1", "pets/dog/2.png"],
+            {
+                ("train", "cat/x/1.jpg"): "cat",
+                ("train", "dog/1"): "dog",
+                ("train", "dog/2.png"): "dog",
+            },
+        ),
+        (
+            ["bus/1.jpg", "train/1.jpg"],
+            {("train", "bus/1.jpg"): "bus", ("train", "train/1.jpg"): "train"},
+        ),
+        (
+            ["train/bus/1.jpg", "train/train/1.jpg", "valid/train/1.jpg", "test/9.jpg"],
+            {
+                ("train", "bus/1.jpg"): "bus",
+                ("train", "train/1.jpg"): "train",
+                ("val", "train/1.jpg"): "train",
+            },
+        ),
+        (
+            ["cat/train/1.jpg", "dog/test/1.jpg"],
+            {("train", "cat/train/1.jpg"): "cat", ("test", "dog/test/1.jpg"): "dog"},
+        ),
+        (
+            ["train/cat.12.jpg", "train/great_dane_7.jpg", "val/cat0002.jpg", "test/5.jpg"],
+            {
+                ("train", "cat.12.jpg"): "cat",
+                ("train", "great_dane_7.jpg"): "great_dane",
+                ("val", "cat0002.jpg"): "cat",
+            },
+        ),
+    ],
+)
+def test_labels_from_folders_and_names(tmp_path, names, expected):
+    assert {key: name for key, (name, _) in converted(tmp_path, names).items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("train", "other", "split"),
+    [
+        ("train", "validate", "val"),
+        ("train", "eval", "eval"),
+        ("train", "dev", "dev"),
+        ("Training Set", "Testing Set", "test"),
+        ("seg_train/seg_train", "seg_test/seg_test", "test"),
+        ("asl_train", "asl_test", "test"),
+        ("pets/images/train", "pets/images/val", "val"),
+    ],
+)
+def test_folders_of_splits(tmp_path, train, other, split):
+    names = filled(*(f"{top}/{name}" for top in (train, other) for name in ("cat", "dog")))
+    assert summary(converted(tmp_path, names, format=None)) == {"train": BOTH, split: BOTH}
+
+
+@pytest.mark.parametrize(
+    ("home", "others"),
+    [
+        ("dataset", ["Logo", "test_images", "screenshots/old", "screenshots/new"]),
+        ("flowers", ["static", "plots"]),
+        ("work/pets/train", ["app/icons"]),
+        ("data", ["mine"]),
+        ("seg_train/seg_train", ["seg_pred/seg_pred"]),
+        ("train", ["test/unknown"]),
+        ("train", ["test/test"]),
+        ("asl_train/asl_train", ["asl_test/asl_test"]),
+    ],
+)
+def test_other_folders_are_not_classes(tmp_path, home, others):
+    names = filled(f"{home}/cat", f"{home}/dog") + filled(*others, count=1)
+    assert summary(converted(tmp_path, names, format=None)) == {"train": BOTH}
+    assert codes(tmp_path) == ["annotation_missing"] * len(others)
+
+
+def test_a_few_screenshots_beside_the_classes_are_none(tmp_path):
+    found = converted(tmp_path, [*filled("cat", "dog", count=4), "screenshots/app.png"])
+    assert {name for name, _ in found.values()} == {"cat", "dog"}
+
+
+def test_a_class_keeps_its_subfolders_but_not_its_masks(tmp_path):
+    names = filled("cat/images", "cat/masks", "dog/batch_1", "dog/batch_2", count=2)
+    assert summary(converted(tmp_path, names)) == {"train": f"{BOTH} dog dog"}
+    assert codes(tmp_path) == ["file_ignored"] * 2
+
+
+def test_odd_names_lose_no_image(tmp_path):
+    names = [*filled("bare", "mask", ".22 LR"), "mask/photo.jpg_1088Wx1632H"]
+    assert summary(converted(tmp_path, names)) == {
+        "train": ".22 LR .22 LR bare bare mask mask mask"
+    }
+
+
+@pytest.mark.parametrize(
+    ("folders", "readings"),
+    [
+        (
+            [f"{x}/{y}" for x in ("bus", "car", "train") for y in ("day", "night")],
+            [{"train": "bus bus car car train train"}, {"train": "day night"}],
+        ),
+        (
+            ["data/bar", "data/pie", "photo", "text"],
+            [{"train": "data data photo text"}, {"train": "bar pie"}],
+        ),
+        (["ill/a", "ill/b", "well"], [{"train": "ill ill well"}, {"train": "a b"}]),
+        (["cat", "dog", "test"], [{"train": "cat dog test"}, {"train": "cat dog"}]),
+        (
+            ["all, raw/cat", "all, raw/dog", "train/cat", "val/dog", "val/cat", "train/dog"],
+            [{"train": "cat dog"}, {"train": "cat dog", "val": "cat dog"}],
+        ),
+        (
+            ["train/cat", "train/dog", "extra/cat", "extra/dog"],
+            [{"train": "cat dog"}, {"train": "cat dog", "extra": "cat dog"}],
+        ),
+        (
+            ["dataset/cat", "dataset/dog", "test/cat", "test/dog"],
+            [{"train": "cat dog", "test": "cat dog"}],
+        ),
+    ],
+)
+def test_several_levels_are_asked_about(tmp_path, folders, readings):
+    _, offered = answered(make(tmp_path, filled(*folders, count=1)), None)
+    assert [x for x in readings if x not in offered] == []
+
+
+def test_split_of_names_a_folders_split(tmp_path):
+    names = filled("learn/cat", "learn/dog", "check/cat", "check/dog")
+    found = converted(tmp_path, names, split_of="learn=train,check=val")
+    assert summary(found) == {"train": BOTH, "val": BOTH}
+
+
+def test_the_given_classes_choose_the_level(tmp_path):
+    names = filled("cat/day", "cat/night", "dog/day", "dog/night", count=1)
+    classes = write(tmp_path, {"names.txt": "dog\ncat"}) / "names.txt"
+    assert set(converted(tmp_path, names, classes=classes).values()) == {("dog", 0), ("cat", 1)}
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "says"),
+    [
+        ({"class_folders": "pets/*"}, DatasetError, "matches no folder"),
+        ({"split_of": "pets=val"}, DatasetError, "pets is not in"),
+        ({"label_column": "kind"}, DatasetError, "no list"),
+        ({"class_folders": "*", "label_pattern": "(.)"}, UsageError, "give one"),
+    ],
+)
+def test_an_answer_that_does_not_fit_is_refused(tmp_path, options, error, says):
+    with pytest.raises(error, match=says):
+        converted(tmp_path, filled("cat", "dog"), **options)
+
+
+def test_one_image_under_two_classes_is_written_as_given_and_noted(tmp_path):
+    assert len(converted(tmp_path, ["cat/1.jpg"], {"dog/2.jpg": picture(0)})) == 2
+    assert [issue["code"] for issue in read_issues(tmp_path / "out")] == [
+        "duplicate_across_classes"
+    ]

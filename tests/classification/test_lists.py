@@ -1,0 +1,169 @@
+"""Classes and splits from lists."""
+
+import pytest
+
+from beam_tfrec import DatasetError
+from tests.classification.helpers import (
+    answered,
+    codes,
+    converted,
+    filled,
+    make,
+    summary,
+)
+from tests.helpers import read_issues
+
+FOUR = filled("images", count=4)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"labels.json": '{"images/a 1.jpg": "big cat", "b.jpg": "dog"}'},
+        {"x.json": '[{"img": "a 1.jpg", "tag": "big cat"}, {"img": "b.jpg", "tag": "dog"}]'},
+        {
+            "images/metadata.jsonl": '{"file_name": "a 1.jpg", "label": "big cat"}\n'
+            '{"label": ["dog"], "file_name": "b.jpg"}\n'
+        },
+        {"x.csv": "image,label\na 1.jpg,big cat\nb.jpg,dog"},
+        {"x.csv": "\ufeffPets;\r\n\r\nBreed;ID\r\nbig cat;a 1\r\n;\r\ndog;b\r\n"},
+        {"x.csv": "a 1.jpg,big cat\nb.jpg,dog"},
+        {"x.csv": "Bild;Tier\na 1.jpg;big cat\nb.jpg;dog"},
+        {"x.tsv": "big cat\ta 1.jpg\ndog\tb.jpg"},
+        {"labels.txt": "a 1.jpg big cat\n\nb.jpg   dog\n"},
+        {"train.txt": "a 1.jpg 0\nb.jpg 1\n", "synsets.txt": "big cat\ndog\n"},
+        {"_classes.csv": "filename, dog, big cat\na 1.jpg, 0, 1\nb.jpg, 1, 0"},
+    ],
+)
+def test_labels_from_a_list(tmp_path, files):
+    found = converted(tmp_path, ["images/a 1.jpg", "images/b.jpg"], files)
+    assert found == {("train", "a 1.jpg"): ("big cat", 0), ("train", "b.jpg"): ("dog", 1)}
+    assert not read_issues(tmp_path / "out")
+
+
+def test_a_listed_image_is_not_taken_from_another_class(tmp_path):
+    files = {"x.csv": "path,label\ncat/1.jpg,cat\ncat/2.jpg,cat\ndog/1.jpg,dog"}
+    names = ["cat/1.jpg", "dog/1.jpg", "dog/2.jpg"]
+    assert len(converted(tmp_path, names, files, annotations=tmp_path / "in/x.csv")) == 2
+    codes = {issue["code"] for issue in read_issues(tmp_path / "out")}
+    assert codes == {"image_missing", "annotation_missing"}
+
+
+@pytest.mark.parametrize(("other", "label"), [("100", "cat"), ("7", None)])
+def test_ids_that_lost_their_zeros(tmp_path, other, label):
+    files = {"labels.csv": "id,label\n7,cat\n100,dog"}
+    found = converted(tmp_path, ["007.jpg", "100.jpg", f"{other}.jpg"], files)
+    assert found.get(("train", "007.jpg"), [None])[0] == label
+
+
+@pytest.mark.parametrize("folder", ["images", "n02"])
+def test_tiny_imagenets_val_is_labelled_by_its_list_or_its_folders(tmp_path, folder):
+    names = ["train/n01/images/n01_0.JPEG", "train/n02/images/n02_0.JPEG", f"val/{folder}/v.JPEG"]
+    files = {"val/val_annotations.txt": "v.JPEG\tn02\t0\t32\t44\t62\n"}
+    found = converted(tmp_path, names, files)
+    assert [label for (split, _), label in found.items() if split == "val"] == [("n02", 1)]
+    assert len(found) == 3
+
+
+@pytest.mark.parametrize(
+    "folders", [("train/train", "test/test"), ("skin_images_part_1", "skin_images_part_2")]
+)
+def test_a_submission_labels_nothing(tmp_path, folders):
+    names = [f"{folders[0]}/a.jpg", f"{folders[0]}/b.jpg", f"{folders[1]}/c.jpg"]
+    files = {"train.csv": "id,label\na,cat\nb,dog", "sample_submission.csv": "id,label\nc,cat"}
+    assert sorted(converted(tmp_path, names, files).values()) == [("cat", 0), ("dog", 1)]
+    codes = {issue["code"] for issue in read_issues(tmp_path / "out")}
+    assert codes == {"file_ignored", "annotation_missing"}
+
+
+def test_a_json_list_of_classes_labels_nothing(tmp_path):
+    files = {"map.json": '[{"id": 0, "label": "cat"}, {"id": 1, "label": "dog"}]'}
+    assert len(converted(tmp_path, ["cat.1.jpg", "dog.1.jpg"], files)) == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "readings"),
+    [
+        (
+            {
+                "labels.csv": "".join(
+                    f"images/{i}.jpg  {i % 2}.0     {x}\n"
+                    for i, x in enumerate(["mono", "mono", "poly", "poly"])
+                )
+            },
+            ["0.0 0.0 1.0 1.0", "mono mono poly poly"],
+        ),
+        (
+            {
+                "train.csv": "id,species,margin\n0,Acer,0.1\n1,Tilia,0.2\n2,Acer,0.3\n3,Acer,0.4",
+                "test.csv": "id,margin\n4,0.5",
+            },
+            ["Acer Acer Acer Tilia"],
+        ),
+        (
+            {"a.csv": "id,label\n0,x\n1,y\n2,y", "b.csv": "id,label\n0,y\n1,x\n2,x"},
+            ["x y y", "x x y"],
+        ),
+    ],
+    ids=["no heading", "no known heading", "two lists"],
+)
+def test_several_columns_or_lists_are_asked_about(tmp_path, files, readings):
+    source = make(tmp_path, [*FOUR, "images/4.jpg"], files)
+    assert answered(source, None)[1] == [{"train": reading} for reading in readings]
+
+
+def test_a_row_with_two_labels_is_rejected(tmp_path):
+    files = {"train_list.txt": "images\\0.jpg 2 1\nimages\\1.jpg 0\nimages\\2.jpg 1"}
+    files["labels.txt"] = "ok\nscratch\ndent"
+    assert summary(converted(tmp_path, FOUR[:3], files)) == {"train": "ok scratch"}
+    assert codes(tmp_path) == ["annotation_malformed"]
+
+
+def test_a_split_column_is_read_and_other_columns_and_blank_labels_are_reported(tmp_path):
+    rows = "path,label,usage,by\n0.jpg,cat,train,a\n1.jpg,dog,train,b\n2.jpg,cat,valid,a\n3.jpg,,test,b"
+    assert summary(converted(tmp_path, FOUR, {"x.csv": rows})) == {"train": "cat dog", "val": "cat"}
+    assert codes(tmp_path) == ["annotation_missing", "field_ignored"]
+
+
+@pytest.mark.parametrize("lines", ["{}.jpg", "{}.jpg,{}"], ids=["names", "names and labels"])
+def test_lists_of_splits_divide_a_list_of_all(tmp_path, lines):
+    def listed(*ids):
+        return "\n".join(lines.format(id, "ab"[id % 2]) for id in ids)
+
+    files = {
+        "labels.csv": "id,label\n0,a\n1,b\n2,a\n3,b",
+        "train.txt": listed(0, 1, 2),
+        "val.txt": listed(3),
+    }
+    assert summary(converted(tmp_path, FOUR, files)) == {"train": "a a b", "val": "b"}
+
+
+@pytest.mark.parametrize("ending", ["", ".jpg 7"])
+def test_lists_of_splits_divide_class_folders(tmp_path, ending):
+    train = [f"cat/0{ending}", f"cat/1{ending}", f"dog/0{ending}".replace("7", "8")]
+    files = {
+        "meta/train.txt": "\n".join(train),
+        "meta/test.txt": f"dog/1{ending}".replace("7", "8"),
+    }
+    found = converted(tmp_path, filled("images/cat", "images/dog"), files)
+    assert summary(found) == {"train": "cat cat dog", "test": "dog"}
+
+
+def test_folders_and_a_list_that_disagree_are_asked_about(tmp_path):
+    files = {"x.csv": "path,ill\nscans/0.jpg,no\nscans/1.jpg,yes\nshots/0.jpg,no\nshots/1.jpg,no"}
+    _, readings = answered(make(tmp_path, filled("scans", "shots"), files))
+    assert readings == [{"train": "scans scans shots shots"}, {"train": "no no no yes"}]
+
+
+def test_a_list_that_agrees_with_the_folders_is_not_needed(tmp_path):
+    files = {"x.csv": "by,kind,img\na,cat,0.jpg\nb,cat,1.jpg\na,dog,0.jpg\nb,dog,1.jpg"}
+    assert summary(converted(tmp_path, filled("cat", "dog"), files)) == {"train": "cat cat dog dog"}
+    assert codes(tmp_path) == ["file_ignored"]
+
+
+@pytest.mark.parametrize(
+    "content", [b"image,label\ncat_1.jpg,caf\xe9", b'image,label\ncat_1.jpg,"a']
+)
+def test_a_broken_list_is_named_and_not_passed_over(tmp_path, content):
+    with pytest.raises(DatasetError, match=r"x\.csv"):
+        converted(tmp_path, ["cat_1.jpg", "dog_1.jpg"], {"x.csv": content})

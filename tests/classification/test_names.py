@@ -1,0 +1,50 @@
+"""Classes from file names."""
+
+import pytest
+
+from beam_tfrec import DatasetError
+from tests.classification.helpers import (
+    answered,
+    converted,
+    make,
+    summary,
+)
+from tests.helpers import read_issues
+
+
+def test_integer_names_are_the_labels(tmp_path):
+    found = converted(tmp_path, ["3_1234.jpg", "10_1.jpg"])
+    assert found == {("train", "3_1234.jpg"): ("3", 3), ("train", "10_1.jpg"): ("10", 10)}
+
+
+def test_a_pattern_finds_the_label(tmp_path):
+    found = converted(tmp_path, ["7-dog.jpg", "8-cat.jpg", "cover.jpg"], label_pattern=r"-(\w+)")
+    assert found == {("train", "7-dog.jpg"): ("dog", 1), ("train", "8-cat.jpg"): ("cat", 0)}
+    assert [issue["source"] for issue in read_issues(tmp_path / "out")] == ["cover.jpg"]
+
+
+def test_test_images_that_fit_by_chance_are_unlabelled(tmp_path):
+    names = [f"train/{name}.{index}.jpg" for name in ("cat", "whale") for index in range(3)]
+    names += [f"test/{name}.jpg" for name in ("00029b3a", "a37e4182", "c7d19b22", "f0123456")]
+    found = converted(tmp_path, names, format=None)
+    assert summary(found) == {"train": "cat cat cat whale whale whale"}
+
+
+@pytest.mark.parametrize(
+    ("names", "reading"),
+    [
+        (["DSC_0001", "DSC_0002", "IMG_0001", "IMG_0002"], "DSC DSC IMG IMG"),
+        (
+            [f"{id}{copy}" for id in (1060, 1061) for copy in ("", "-1", "-2")],
+            "1060 1060 1061 1061",
+        ),
+        (["n0044076_tench", "n0144076_hen", "n0244076_sea_lion"], "hen sea_lion tench"),
+    ],
+)
+def test_names_that_follow_no_convention_are_asked_about(tmp_path, names, reading):
+    assert {"train": reading} in answered(make(tmp_path, [f"{x}.jpg" for x in names]))[1]
+
+
+def test_where_nothing_gives_classes_the_message_has_the_flags(tmp_path):
+    with pytest.raises(DatasetError, match=r"--class_folders.*--label_pattern.*--annotations"):
+        converted(tmp_path, ["IMG_0001.jpg", "IMG_0002.jpg"])
