@@ -82,7 +82,8 @@ def test_folders_of_splits(tmp_path, train, other, split):
     ("home", "others"),
     [
         ("dataset", ["Logo", "test_images", "screenshots/old", "screenshots/new"]),
-        ("flowers", ["static", "plots"]),
+        ("flowers", ["static", "plots", "img"]),
+        ("notebooks/dataset", ["notebooks/figures"]),
         ("work/pets/train", ["app/icons"]),
         ("data", ["mine"]),
         ("seg_train/seg_train", ["seg_pred/seg_pred"]),
@@ -174,7 +175,7 @@ def test_an_answer_that_does_not_fit_is_refused(tmp_path, options, error, says):
 
 
 def test_one_image_under_two_classes_is_written_as_given_and_noted(tmp_path):
-    assert len(converted(tmp_path, ["cat/1.jpg"], {"dog/2.jpg": picture(0)})) == 2
+    assert len(converted(tmp_path, ["cat/1.jpg"], {"dog/2.jpg": picture(0, (16, 16))})) == 2
     assert [issue["code"] for issue in read_issues(tmp_path / "out")] == [
         "duplicate_across_classes"
     ]

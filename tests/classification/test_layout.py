@@ -7,6 +7,7 @@ import pytest
 
 from beam_tfrec import DatasetError
 from beam_tfrec.errors import QuestionError
+from beam_tfrec.formats.classification.folder_names import named_split
 from tests.classification.helpers import (
     converted,
     filled,
@@ -83,12 +84,14 @@ SHAPES = [
 
 
 def renamed_input(seed):
-    """The paths of a dataset whose classes and files have odd names, with each one's true split and class."""
+    """The true split and class of each path, where classes and files have odd names."""
     generator = random.Random(seed)
     shape, labels = (
         SHAPES[seed % len(SHAPES)],
         generator.sample(LOOKALIKES, generator.randint(2, 4)),
     )
+    if all(map(named_split, labels)):  # then nothing could tell them from splits
+        labels.append("eel")
     truth = {}
     for index in range(4 * len(labels)):
         label, (split, time) = labels[index // 4], (("train", "day"), ("test", "night"))[index % 2]

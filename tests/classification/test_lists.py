@@ -95,7 +95,7 @@ def test_a_json_list_of_classes_labels_nothing(tmp_path):
         ),
         (
             {
-                "train.csv": "id,species,margin\n0,Acer,0.1\n1,Tilia,0.2\n2,Acer,0.3\n3,Acer,0.4",
+                "train.csv": "id,species,margin\n0,Acer,.1\n1,Tilia,.2\n2,Acer,.3\n3,Acer,.4",
                 "test.csv": "id,margin\n4,0.5",
             },
             ["Acer Acer Acer Tilia"],
@@ -120,7 +120,7 @@ def test_a_row_with_two_labels_is_rejected(tmp_path):
 
 
 def test_a_split_column_is_read_and_other_columns_and_blank_labels_are_reported(tmp_path):
-    rows = "path,label,usage,by\n0.jpg,cat,train,a\n1.jpg,dog,train,b\n2.jpg,cat,valid,a\n3.jpg,,test,b"
+    rows = "img,tag,usage,by\n0.jpg,cat,train,a\n1.jpg,dog,train,b\n2.jpg,cat,val,a\n3.jpg,,test,b"
     assert summary(converted(tmp_path, FOUR, {"x.csv": rows})) == {"train": "cat dog", "val": "cat"}
     assert codes(tmp_path) == ["annotation_missing", "field_ignored"]
 

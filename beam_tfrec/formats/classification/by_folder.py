@@ -12,7 +12,7 @@ from beam_tfrec.formats.shared.folders import split_folders
 from beam_tfrec.formats.shared.names import base_name, folder_of, upwards
 from beam_tfrec.formats.shared.plausibility import implausibility
 from beam_tfrec.layout import flag_text, within
-from beam_tfrec.splits import split_in_name
+from beam_tfrec.splits import split_in_name, words
 
 _MINOR = 1 / 4
 
@@ -38,7 +38,7 @@ def _outermost(home: str, images: Images) -> list[str]:
     """The first folders below `home` that do more than wrap others, or divide them."""
     inside = images.subfolders[home]
     are_splits = not images.split_around(home) and all(map(images.split, inside))
-    are_parts = all(
+    are_parts = len({tuple(words(base_name(x))) for x in inside}) == 1 and all(
         folder_names.is_part(base_name(x)) and not _has_splits(x, images) for x in inside
     )
     if len(inside) > 1 and not are_splits and not are_parts:
@@ -162,14 +162,13 @@ def _misfit(folders: list[str], inside: dict[str, str], images: Images) -> str |
     holders = {above for folder in folders for above in upwards(folder_of(folder))}
     rest = images.counts.keys() - inside.keys()
     alike = {
-        x
-        for x in rest - holders
-        if base_name(x) in classes and not any(map(folder_names.is_projects, x.split("/")))
+        x for x in rest - holders if base_name(x) in classes and not folder_names.in_projects(x)
     }
     rest = (rest & images.wanted) | alike
     count, apart = (sum(images.counts[x] for x in group) for group in (rest, rest - holders))
     is_marked = all(_is_datasets(folder_of(x), images) for x in folders)
-    if alike or 2 * count > size or apart > (_MINOR * size if is_marked else 0):
+    may_be_classes = any(not folder_names.is_generic(base_name(x)) for x in rest - holders)
+    if alike or 2 * count > size or apart > _MINOR * size or (may_be_classes and not is_marked):
         return left_out(count, rest)
     return None
 
@@ -178,10 +177,11 @@ def _unlikely_names(folders: list[str], images: Images) -> str | None:
     classes = _classes(folders)
     if len(classes) < 2:
         return f"There would be one class, {some_names(classes)}"
+    homes = set(map(folder_of, folders))
     unsplit = [x for x in folders if not images.split_around(folder_of(x))]
     if not _is_telling(folders, images) or _generic(unsplit, images):
         return f"Not all of the folders {some_names(classes)} have the names of classes"
-    if all(any(map(folder_names.is_projects, folder_of(x).split("/"))) for x in folders):
+    if all(folder_names.in_projects(x) and not _is_datasets(x, images) for x in homes):
         return f"The folders {some_names(classes)} lie among a project's own pictures"
     by_split: dict[str, Counter[str]] = defaultdict(Counter)
     for folder in folders:

@@ -23,7 +23,7 @@ _MADE_UP = re.compile(r"(?i)submi(ssion|t)|predict|(?<![a-z])preds?(?![a-z])|res
 _ROBOFLOW = "_classes.csv"  # has a column for each class, even if there is one
 _MARKS = {"0", "1", "0.0", "1.0", "", "True", "False"}
 _MANY_VALUES = 20
-_COLUMNS_OFFERED = 8
+_COLUMNS_TRIED, _COLUMNS_OFFERED = 48, 8
 _UNREAD = "which is not read yet"
 
 
@@ -112,6 +112,10 @@ def _sampled_labels(listed: FoundList, columns: Columns) -> dict[str, str]:
     return {x: entries[row].labels[0] for x, row in listed.named.items() if entries[row].labels}
 
 
+def _labels(choice: Choice) -> dict[str, str]:
+    return {x: label for item in choice.items() for x, label in _sampled_labels(*item).items()}
+
+
 def _is_divided(listed: FoundList) -> bool:
     return bool(listed.split or listed.columns.split)
 
@@ -138,7 +142,7 @@ def _with_lists(layout: ClassificationLayout, choice: Choice) -> ClassificationL
 
 def _candidate(choice: Choice, lists: list[FoundList], images: Images) -> Candidate:
     choice = _without_whole(choice)
-    labels = {x: y for item in choice.items() for x, y in _sampled_labels(*item).items()}
+    labels = _labels(choice)
     classes = set(labels.values())
     folders = (names.folder_of(x) if names.base_name(x) in classes else x for x in images.counts)
     layout = ClassificationLayout(images=tops(images.counts), splits=images.splits(folders))
@@ -215,7 +219,7 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
             len(set(x.table.values(column))),
         )
         for x in sorted(lists, key=lambda x: len(x.table.rows))
-        for column in _known_columns(x) or x.other_columns[: 8 * _COLUMNS_OFFERED]
+        for column in _known_columns(x) or x.other_columns[:_COLUMNS_TRIED]
     }
     varied = [column for column in sizes if sizes[column][1] > 1]
     likely = [column for column in varied if not sizes[column][0]] or varied
@@ -240,6 +244,13 @@ def chosen(wanted: str, lists: list[FoundList], images: Images) -> list[Candidat
             f"--label_column={wanted}: {lists[0].file.name} has the columns {known}."
         )
     return list(_consistent(choice, lists, images))
+
+
+def confirm(candidate: Candidate, lists: list[FoundList], images: Images) -> bool:
+    """Whether some column of the lists divides the images as the candidate does."""
+    columns = {str(column) for listed in lists for column in listed.other_columns[:_COLUMNS_TRIED]}
+    found = (_labels(_by_column(column, lists)) for column in sorted(columns))
+    return any(candidate.agrees(x) and 2 * images.coverage(x) >= 1 for x in found)
 
 
 def _held_out_labels(candidate: Candidate, lists: list[FoundList], images: Images) -> Choice:

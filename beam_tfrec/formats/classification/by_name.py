@@ -67,6 +67,10 @@ def _doubt(candidate: Candidate, images: Images) -> str | None:
         return f"It is not clear that names such as {min(labels)} hold classes"
     if images.coverage(labels) < NEARLY_ALL:
         return images.uncovered(labels)
+    held_out = images.estimate(_labels(pattern or "", images).keys() - labels.keys())
+    for folder, count in held_out.items():
+        if images.split_around(folder) and count >= NEARLY_ALL * images.counts[folder]:
+            return f"The names in {folder} would give other classes than {some_names(classes)}"
     by_split: dict[str, Counter[str]] = defaultdict(Counter)
     for image, label in labels.items():
         by_split[images.split_around(image) or "train"][label] += 1

@@ -43,19 +43,19 @@ def _has_shapes(tree: Tree, lists: list[FoundList]) -> bool:
 
 
 def _are_plots(tree: Tree, lists: list[FoundList], images: Images) -> bool:
-    """Whether the images only illustrate tables. Photographs are JPEGs, and plots are not."""
+    """Whether the images only illustrate tables. Plots are few, kept apart, and no JPEGs."""
     total = images.counts.total()
     # A long table's ids hold the names of a few numbered plots by chance.
     named = (x for listed in lists if len(listed.table.rows) <= 2 * total for x in listed.named)
     if not tree.files(*_TABLES) or 2 * images.coverage(set(named)) >= 1:
         return False
-    folders = {x: names.base_name(x) for x in images.counts}
-    if images.splits(folders) or any(map(folder_names.holds_masks, folders.values())):
-        return False
-    own = (x for x in folders if not any(map(folder_names.is_projects, x.split("/"))))
-    count = sum(images.counts[folder] for folder in own)
-    has_photos = any(names.suffix(x) in ("jpg", "jpeg") for x in images.sample)
-    return not count or (count < _FEW_PLOTS and not has_photos)
+    has_masks = any(folder_names.holds_masks(names.base_name(x)) for x in images.counts)
+    signs = (
+        total < _FEW_PLOTS,
+        all(map(folder_names.in_projects, images.counts)),
+        not any(names.suffix(image) in ("jpg", "jpeg") for image in images.sample),
+    )
+    return sum(signs) > 1 and not has_masks and not images.splits(images.counts)
 
 
 def _sure(candidates: list[Candidate]) -> list[Candidate]:
@@ -105,7 +105,9 @@ def _guessed(
         return [x._replace(doubt=beside.doubt) for x in found] or _refuse(beside.doubt)
     if len(others) == 1 and _sure(others):
         rivals = [x for x in listed if x.is_rival]
-        return others if any(x.agrees(others[0].labels) for x in rivals) else others + rivals
+        if not rivals or any(x.agrees(others[0].labels) for x in rivals):
+            return others
+        return others if by_list.confirm(others[0], lists, images) else others + rivals
     if len(fitting) == 1 and _sure(fitting):
         return fitting
     if fitting:

@@ -68,11 +68,19 @@ class Images:
             for folder, split in _sibling_splits(siblings).items()
         } | {folder: split for folder, split in split_of.items() if folder in self.below}
         self._nearest_split = PathMap(self._splits)
-        # Those whose images a reading has to label. A folder's kind holds for all below it.
-        aside = {x for x in self.below if _is_aside(names.base_name(x), self._splits.get(x))}
+        # Those whose images a reading has to label.
+        aside = set(filter(self._is_aside, self.below))
         wanted = [x for x in self.counts if aside.isdisjoint(names.upwards(x))]
         self.wanted = set(wanted or self.counts)
         self.wanted_count = sum(self.counts[folder] for folder in self.wanted)
+
+    def _is_aside(self, folder: str) -> bool:
+        """Whether it holds a project's few pictures, or images that are left unlabelled."""
+        name = names.base_name(folder)
+        if self.split(folder) == "train" or self.split_around(names.folder_of(folder)):
+            return False
+        is_small = 3 * self.below[folder] < self.below[""]
+        return folder_names.may_lack_labels(name) or (is_small and folder_names.is_projects(name))
 
     def has_namesake(self, annotation: str) -> bool:
         """Whether a file is named for one of the sampled images, and not for a split."""
@@ -128,9 +136,3 @@ def _sibling_splits(siblings: list[str]) -> dict[str, str]:
     are_twins = len(rests) == 1 and len(set(twins.values())) > 1
     plain = {x: split for x, name in named.items() if (split := folder_names.named_split(name))}
     return plain | twins if are_twins else plain
-
-
-def _is_aside(name: str, split: str | None) -> bool:
-    return split != "train" and (
-        folder_names.is_projects(name) or folder_names.may_lack_labels(name)
-    )

@@ -6,6 +6,7 @@ from functools import lru_cache
 from beam_tfrec.splits import IMAGE_WORDS, is_plain_folder, split_in_name, split_of_folder, words
 
 _NUMBERED_CLASS = re.compile(r"(?i)label[\s_-]*\d+")
+_RESOLUTIONS = ("HR", "LR", "hr", "lr")  # of the pairs for super-resolution
 _DATA = frozenset(("data", "dataset", "datasets", "database"))
 _OTHER_SPLITS = frozenset(("eval", "evaluation", "dev", "holdout"))
 _PARTS = frozenset(
@@ -29,7 +30,7 @@ _STAGES = frozenset(
     {
         *("raw", "original", "originals", "processed", "preprocessed", "augmented", "resized"),
         *("cropped", "input", "inputs", "output", "outputs", "target", "src", "source", "tmp"),
-        *("temp", "backup", "hr", "lr"),
+        *("temp", "backup"),
     }
 )
 _CAMERAS = frozenset(
@@ -76,6 +77,12 @@ def is_projects(name: str) -> bool:
     return _has(name, _PROJECT) and not holds_data(name)
 
 
+def in_projects(folder: str) -> bool:
+    """Whether a folder lies among a project's own pictures, and not in a dataset kept there."""
+    telling = [x for x in folder.split("/") if is_projects(x) or holds_data(x)]
+    return bool(telling) and is_projects(telling[-1])
+
+
 def may_lack_labels(name: str) -> bool:
     is_held_out = (named_split(name) or split_in_name(name)) not in (None, "train", "trainval")
     return is_held_out or _has(name, _UNLABELLED)
@@ -86,7 +93,7 @@ def is_generic(name: str) -> bool:
     """Whether a folder of this name is seldom a class."""
     kinds = (named_split, is_plain_folder, holds_data, is_part, is_projects)
     is_known = any(kind(name) for kind in kinds) or _is(name, _STAGES | _UNLABELLED | _MASKS)
-    return is_known and not _NUMBERED_CLASS.fullmatch(name)
+    return (is_known or name in _RESOLUTIONS) and not _NUMBERED_CLASS.fullmatch(name)
 
 
 def is_generic_prefix(name: str) -> bool:

@@ -73,7 +73,7 @@ class FoundList:
             if label_lists.NESTED not in self.table.values(x) and any(self.table.values(x))
         ]
 
-    @property
+    @cached_property
     def has_boxes(self) -> bool:
         if not self.columns.unnamed_columns:
             heading = {plain_name(str(column)) for column in self.table.heading}
