@@ -8,6 +8,7 @@ from pycocotools.coco import COCO
 
 from beam_tfrec import DatasetError
 from tests import datasets
+from tests.answers import assert_replays, edited_layout, offered
 from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
@@ -128,16 +129,15 @@ def test_two_splits_may_draw_on_one_folder(tmp_path):
     [
         ('{"images": [], "annotations": [{"caption": "a dog"}]}', "holds captions"),
         ('{"images": [\n{"id": 1,}]}', "Line 2"),
-        ('{"a.jpg": "dog"}', "pipelines.classification"),
+        ("<html>", "Line 1"),
         ('{"images": [{"id":' + "[" * 100_000, "Line 1"),
     ],
-    ids=["captions", "malformed", "labels", "nested"],
+    ids=["captions", "malformed", "page", "nested"],
 )
 def test_a_file_that_is_no_use_is_named(tmp_path, content, says):
+    source = write(tmp_path / "in", {"given.json": content, "a.jpg": picture()})
     with pytest.raises(DatasetError, match=f"given.json.*{says}"):
-        convert(
-            "coco", write(tmp_path / "in", {"given.json": content}) / "given.json", tmp_path / "o"
-        )
+        convert("coco", source / "given.json", tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_polygons_stand_in_for_a_missing_bbox(tmp_path, bbox):
 
     _, records, issues = converted(tmp_path, change)
     assert pixel_boxes(records["0000.jpg"]) == [("cat", *datasets.BOX)]
-    assert [issue["code"] for issue in issues] == ["box_from_polygon"] * 3
+    assert [issue["code"] for issue in issues] == ["box_from_polygon"] * 3 + ["field_ignored"]
 
 
 @pytest.mark.parametrize(
@@ -190,3 +190,115 @@ def test_the_file_with_boxes_is_found_beside_others(tmp_path, name, other):
     files[other] = '{"images": [], "annotations": [{"caption": ""}]}' if "_" in other else "{}"
     convert("coco", write(tmp_path / "in", files), tmp_path / "out")
     assert len(by_filename(tmp_path / "out")) == 3
+
+
+def test_a_bbox_may_be_an_object(tmp_path):
+    bbox = {"x": 8, "y": 6, "width": 16, "height": 12, "cx": 16, "cy": 12}
+    _, records, issues = converted(tmp_path, lambda x: x["annotations"][0].update(bbox=bbox))
+    assert (pixel_boxes(records["0000.jpg"]), issues) == ([("cat", *datasets.BOX)], [])
+
+
+def test_a_flat_segmentation_is_one_polygon(tmp_path):
+    def change(content):
+        content["annotations"][0]["segmentation"] = [8, 6, 24, 6, 24, 18]
+        content["annotations"][1]["segmentation"] = [[8, 6, 24, 6, 24, 18]]
+
+    _, records, _ = converted(tmp_path, change, masks=True)
+    [flat], [nested] = masks_of(records["0000.jpg"]), masks_of(records["0001.jpg"])
+    assert 0 < flat.sum() < 16 * 12
+    assert np.array_equal(flat, nested)
+
+
+def in_fractions(content):
+    for item in content["annotations"]:
+        item.update(bbox=[0.25, 0.1875, 0.5, 0.375], area=0.1875)
+        item["segmentation"] = [[0.25, 0.1875, 0.75, 0.1875, 0.75, 0.5625, 0.25, 0.5625]]
+    return content
+
+
+def test_boxes_in_fractions_are_asked_about(tmp_path):
+    content = json.dumps(in_fractions(datasets.coco_json(3)))
+    write(tmp_path / "in", datasets.coco(3) | {"annotations/instances_default.json": content})
+    [answer] = offered("coco", tmp_path / "in", tmp_path / "out", "instances_default.json")
+    _, records, issues = converted(tmp_path, in_fractions, masks=True, **answer)
+    record = records["0000.jpg"]
+    assert (pixel_boxes(record), issues) == ([("cat", *datasets.BOX)], [])
+    assert record["image/object/area"] == [masks_of(record)[0].sum()] == [16 * 12]
+    assert_replays("coco", tmp_path / "in", tmp_path, **answer)
+
+
+def test_a_huge_area_gives_way_to_that_of_the_box(tmp_path):
+    _, records, _ = converted(tmp_path, lambda x: x["annotations"][0].update(area=1e300))
+    assert records["0000.jpg"]["image/object/area"] == [16 * 12]
+
+
+@pytest.mark.parametrize("format", ["coco", None])
+def test_absent_images_are_named_as_the_cause(tmp_path, format):
+    source = write(tmp_path / "in", {"annotations.json": json.dumps(datasets.coco_json(2))})
+    with pytest.raises(DatasetError, match="No image is there") as refusal:
+        convert(format, source, tmp_path / "out")
+    assert "pipelines" not in str(refusal.value)
+
+
+def test_each_field_and_file_in_no_record_has_one_finding(tmp_path):
+    def change(content):
+        for item in content["annotations"]:
+            item.update(keypoints=[9, 9, 2], num_keypoints=1, track_id=4, segmentation=[])
+
+    captions = '{"images": [], "annotations": [{"image_id": 0, "caption": "A cat"}]}'
+    write(tmp_path / "in", {"annotations/text.json": captions})
+    issues = converted(tmp_path, change)[2]
+    assert [x["code"] for x in issues] == ["field_ignored", "field_ignored", "file_ignored"]
+    for issue, word in zip(issues, ("keypoints", "track_id", "captions"), strict=True):
+        assert word in issue["message"]
+
+
+def in_two_files(first, second):
+    files = {f"images/{i:04d}.jpg": picture(i, datasets.SIZE) for i in range(3)}
+    for name, members in ((first, slice(2)), (second, slice(2, 3))):
+        content = datasets.coco_json(3)
+        content |= {key: content[key][members] for key in ("images", "annotations")}
+        files[name] = json.dumps(content)
+    return files
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "split"),
+    [
+        ("instances_train.json", "val.json", "val"),
+        ("pets_train.json", "pets_eval.json", "eval"),
+        ("train/coco.json", "dev/coco.json", "dev"),
+    ],
+)
+def test_no_split_is_lost_for_its_name(tmp_path, first, second, split):
+    convert(None, write(tmp_path / "in", in_two_files(first, second)), tmp_path / "out")
+    assert list(by_filename(tmp_path / "out", split)) == ["0002.jpg"]
+
+
+@pytest.mark.parametrize("content", ["", "<html>", '{"images": [{"id"'])
+def test_a_damaged_split_fails_the_run(tmp_path, content):
+    files = in_two_files("train.json", "val.json") | {"val.json": content}
+    with pytest.raises(DatasetError, match=r"val\.json"):
+        convert(None, write(tmp_path / "in", files), tmp_path / "out")
+
+
+def test_a_large_file_is_recognised_with_its_lists_in_any_order(tmp_path):
+    content = datasets.coco_json(3)
+    content = {"info": "x" * 200_000} | dict(sorted(content.items()))
+    files = datasets.coco(3) | {"annotations/instances_default.json": json.dumps(content)}
+    assert_replays("coco", write(tmp_path / "in", files), tmp_path)
+
+
+def test_stray_json_makes_no_coco_dataset(tmp_path):
+    files = datasets.classification(4) | {"train.json": '{"images": 4, "annotations": []}'}
+    convert(None, write(tmp_path / "in", files), tmp_path / "out")
+    assert "image/class/label" in by_filename(tmp_path / "out").popitem()[1]
+
+
+def test_an_edited_layout_gives_other_splits(tmp_path):
+    source = write(tmp_path / "in", in_two_files("a.json", "b.json"))
+    convert("coco", source, tmp_path / "first")
+    splits = {"train": ["a.json"], "test": ["b.json"]}
+    layout = edited_layout(tmp_path / "first", lambda x: x.update(splits=splits))
+    convert("coco", source, tmp_path / "out", layout=layout)
+    assert list(by_filename(tmp_path / "out", "test")) == ["0002.jpg"]

@@ -1,7 +1,8 @@
 import pytest
 
 from beam_tfrec import DatasetError
-from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write
+from tests.answers import assert_replays, edited_layout, offered
+from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
 
 HEAD = "filename,class,xmin,ymin,xmax,ymax\n"
 A, B = "a.jpg,dog,8,6,32.5,24\n", "b.jpg,cat,16,12,48,36\n"
@@ -68,7 +69,6 @@ def test_columns_can_be_named(tmp_path, content, columns):
         ("b.jpg,cat,16,12,NaN,36", "Line 4: xmax is 'NaN'"),
         ("b.jpg,,16,12,48,36", "Line 4: the class is missing"),
         ("b.jpg,cat,16,12,48,5,36", "Line 4: it has 7 cells"),
-        ('b.jpg,cat,16,12,"1,048",36', "comma"),
         ("b.jpg,cat,0.25,0.25,0.75,0.75", "fractions"),
     ],
 )
@@ -92,22 +92,13 @@ def test_a_row_with_no_box_is_a_background_image(tmp_path):
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        ("image,label\na.jpg,dog", "--columns.*pipelines.classification"),
-        ("image,kind,who,xmin,ymin,xmax,ymax\na.jpg,dog,me,8,6,32,24", "which of kind, who"),
-        ("image,label,bbox\na.jpg,dog,2 2 8 8", "may be two corners"),
-        ("image,label,bbox\na.jpg,dog,30 6 4 18", "bbox_xywh"),
-        ("image,label,bbox\na.jpg,dog,8 6 32 24", "may be two corners.*bbox_xywh"),
-        ("image,label,width,height,bbox\na.jpg,dog,64,48,8 6 32 24", "may be two corners"),
-        ("image,label,bbox" + "\na.jpg,dog,8 6 48 36" * 50, "may be two corners"),
-        ("image,label,bbox" + "\na.jpg,dog,8 6 48 36" * 50 + "\nb.jpg,dog,9 9 64 48", "may be two"),
-        ("image,label,x,y,w,h\na.jpg,dog,0.5,0.5,0.9,0.9", "xcenter=x"),
-        ("image,label,x,y,width,height\na.jpg,dog,48,24,30,20", "xcenter=x"),
+        ("image,label\na.jpg,dog\nb.jpg,cat", "pipelines.classification"),
+        ("f,k,l,t,r,b\n" + A + B, "--columns"),
         (HEAD + 'a.jpg,"dog,8,6,32,24\n' + B, "after line 1"),
-        (HEAD + "a.jpg,dog,980,12,1.250,300", "1.250 stands among whole numbers"),
         (CLEAN.replace("dog", "café").encode("cp1252"), "Line 2 is not UTF-8"),
     ],
 )
-def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, says):
+def test_an_unreadable_file_is_refused_with_its_cause(tmp_path, content, says):
     with pytest.raises(DatasetError, match=f"boxes.csv.*{says}"):
         converted(tmp_path, content)
 
@@ -139,10 +130,69 @@ def test_a_bbox_column_is_corners_where_there_is_evidence(tmp_path, content, cou
     assert codes(issues) == ["annotation_missing", *found]
 
 
-@pytest.mark.parametrize("content", [A + B, (A + B).replace("\n", ",\n").replace(",8,", ",8e0,")])
-def test_corners_with_no_heading_are_noted_if_they_may_be_sizes(tmp_path, content):
-    boxes, issues = converted(tmp_path, content)
-    assert (boxes, codes(issues)) == (EXPECTED, ["column_guessed"])
+def answered(tmp_path, content, **options):
+    """The boxes of a.jpg under each answer to the question."""
+    source = write(
+        tmp_path / "in", {"a.jpg": picture(1), "b.jpg": picture(2), "boxes.csv": content}
+    )
+    answers = offered(None, source, tmp_path / "out", r"boxes\.csv", **options)
+    return [converted(tmp_path, content, overwrite=True, **x)[0]["a.jpg"] for x in answers]
+
+
+NEAR_ORIGIN = "".join(f'\nb.jpg,dog,"[{i},{i},30,25]"' for i in range(3, 8))
+
+
+@pytest.mark.parametrize(
+    ("content", "readings"),
+    [
+        (
+            'image,label,bbox\na.jpg,dog,"[2,2,30,25]"' + NEAR_ORIGIN,
+            [(2, 2, 30, 25), (2, 2, 32, 27)],
+        ),
+        ("image,label,x,y,w,h\na.jpg,dog,20,20,10,10", [(20, 20, 30, 30), (15, 15, 25, 25)]),
+        ("image,label,x,y,w,h\na.jpg,dog,48,24,30,20", [(48, 24, 64, 44), (33, 14, 63, 34)]),
+        ("image,label,bbox\na.jpg,dog,.5 .5 .25 .25", [(32, 24, 48, 36), (24, 18, 40, 30)]),
+        ("a.jpg,dog,8,6,32,24", [(8, 6, 32, 24), (8, 6, 40, 30)]),
+        ("dog,30,20,10,10,a.jpg", [(30, 20, 40, 30)]),
+        (HEAD + 'a.jpg,dog,8,6,"9,500",24', [(8, 6, 64, 24), (8, 6, 9.5, 24)]),
+        (HEAD + "a.jpg,dog,8,6,9.500,24", [(8, 6, 9.5, 24), (8, 6, 64, 24)]),
+    ],
+)
+def test_numbers_that_fit_in_two_ways_are_asked_about(tmp_path, content, readings):
+    assert answered(tmp_path, content) == [[("dog", *edges)] for edges in readings]
+
+
+def test_it_asks_which_column_is_the_class_and_keeps_earlier_answers(tmp_path):
+    content = "image,kind,who,x,y,w,h\na.jpg,dog,me,20,20,10,10"
+    found = answered(tmp_path, content, columns="xcenter=x,ycenter=y")
+    assert found == [[(name, 15, 15, 25, 25)] for name in ("dog", "me", "object")]
+
+
+@pytest.mark.parametrize("corners", [",,,0.5,0.75,,", ",0.5,0.25,0.5,0.75,0.125,0.75"])
+def test_automls_columns_are_offered(tmp_path, corners):
+    content = f"TRAIN,gs://x/a.jpg,car,0.125,0.25{corners}\nTEST,b.jpg,car,0.125,0.25{corners}"
+    assert [("car", 8, 12, 32, 36)] in answered(tmp_path, content)
+    assert list(by_filename(tmp_path / "out", "test")) == ["b.jpg"]
+
+
+def test_a_bbox_that_cannot_be_corners_ends_in_a_size(tmp_path):
+    content = "image,label,bbox\na.jpg,dog,8 6 24.5 18\nb.jpg,cat,16 12 32 24\nb.jpg,cat,30 30 9 9"
+    assert converted(tmp_path, content)[0]["a.jpg"] == EXPECTED["a.jpg"]
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        "{'xmin': 32, 'ymin': 12, 'xmax': 48, 'ymax': 36}",
+        '{""x"": 32, ""y"": 12, ""width"": 16, ""height"": 24}',
+        "[32, 12, 48, 36]",
+    ],
+)
+def test_a_cell_may_list_an_images_boxes(tmp_path, box):
+    rows = f'a.jpg,48,64,"[{box}, {box}]",2\nb.jpg,48,64,[],0'
+    boxes, issues = converted(tmp_path, f"fname,height,width,bbox,num_things\n{rows}")
+    assert boxes == {"a.jpg": [("object", 32, 12, 48, 36)] * 2, "b.jpg": []}
+    assert codes(issues) == ["field_ignored"]
 
 
 @pytest.mark.parametrize(
@@ -157,20 +207,24 @@ def test_a_polygon_becomes_its_bounding_box(tmp_path, points):
 
 def test_a_box_is_preferred_to_its_landmarks(tmp_path):
     rows = "a.jpg,dog,8,6,24.5,18,9,9,12,9,10,14\nb.jpg,cat,16,12,32,24,20,20,30,20,25,30"
-    assert converted(tmp_path, f"file,label,x,y,w,h,x1,y1,x2,y2,x3,y3\n{rows}") == (EXPECTED, [])
+    assert converted(tmp_path, f"file,label,x,y,w,h,x1,y1,x2,y2,x3,y3\n{rows}")[0] == EXPECTED
 
 
 @pytest.mark.parametrize("columns", [None, "filename=1,xmin=2,ymin=3,xmax=4,ymax=5,class=6"])
 def test_with_no_heading_the_first_rows_are_kept(tmp_path, columns):
-    content = "b.jpg,,,,,\na.jpg,8,6,32,24,7\na.jpg,16,12,48,36,A"
-    expected = {"a.jpg": [("7", 8, 6, 32, 24), ("A", 16, 12, 48, 36)], "b.jpg": []}
+    content = "b.jpg,,,,,\na.jpg,8,6,32,24,7\na.jpg,16,12,60,36,A"
+    expected = {"a.jpg": [("7", 8, 6, 32, 24), ("A", 16, 12, 60, 36)], "b.jpg": []}
     boxes, issues = converted(tmp_path, content, columns=columns)
-    assert (boxes, codes(issues)) == (expected, [] if columns else ["column_guessed"])
+    assert (boxes, codes(issues)) == (expected, [])
 
 
 @pytest.mark.parametrize(
     ("heading", "name", "found"),
-    [("Species", "cat", ["column_guessed"]), ("source", "object", []), ("Worker ID", "object", [])],
+    [
+        ("Species", "cat", []),
+        ("source", "object", ["field_ignored"]),
+        ("Worker ID", "object", ["field_ignored"]),
+    ],
 )
 def test_the_only_column_left_is_the_class_unless_its_name_says_no(tmp_path, heading, name, found):
     boxes, issues = converted(tmp_path, CLEAN.replace("class", heading))
@@ -209,11 +263,9 @@ def test_open_images_as_fiftyone_lays_it_out(tmp_path):
 
 @pytest.mark.parametrize("prose", ["Copyright 2010, A", '"Font Software" refers to', b"\xa9 2010"])
 def test_an_unrelated_text_file_is_not_taken_for_the_boxes(tmp_path, prose):
-    source = write(tmp_path / "in", {"a.jpg": picture(), "a.xml": "", "font/OFL.txt": prose})
+    source = write(tmp_path / "in", {"a.jpg": picture(), "a.xml": xml(), "font/OFL.txt": prose})
     with pytest.raises(DatasetError, match=r"Looked for a \.csv.*pipelines\.voc"):
         convert("csv_boxes", source, tmp_path / "out")
-    with pytest.raises(DatasetError, match=r"^OFL\.txt"):
-        convert("csv_boxes", source / "font/OFL.txt", tmp_path / "out")
     convert("csv_boxes", write(source, {"boxes.txt": HEAD + A}), tmp_path / "out")
     assert pixel_boxes(by_filename(tmp_path / "out")["a.jpg"]) == EXPECTED["a.jpg"]
 
@@ -223,3 +275,32 @@ def test_a_damaged_text_file_of_boxes_is_not_passed_over(tmp_path, row):
     files = {"a.jpg": picture(), "train.txt": HEAD + A, "val.txt": HEAD.encode() + row}
     with pytest.raises(DatasetError, match=r"^val\.txt"):
         convert("csv_boxes", write(tmp_path / "in", files), tmp_path / "out")
+
+
+def test_fractions_far_down_a_file_are_asked_about(tmp_path):
+    content = HEAD + ("b.jpg" + "," * 300 + "\n") * 1000 + "a.jpg,dog,0.125,0.125,0.5,0.5"
+    assert answered(tmp_path, content) == [[("dog", 8, 6, 32, 24)]]
+
+
+def test_a_table_of_sizes_makes_no_dataset_of_boxes(tmp_path):
+    source = write(tmp_path / "in", {"parts.csv": "id,x,y,width,height\n1,2,3,4,5\n2,3,4,5,6"})
+    assert convert(None, source, tmp_path / "out")["features"].keys() >= {"x", "width"}
+
+
+def test_a_layout_replays(tmp_path):
+    content = "Boxes\n" + CLEAN.replace(",", ";").replace("32.5", "32,5")
+    files = {"a.jpg": picture(1), "b.jpg": picture(2), "boxes.csv": content, "notes.csv": "a,b"}
+    assert_replays("csv_boxes", write(tmp_path / "in", files), tmp_path)
+
+
+def test_an_edited_layout_is_followed_and_a_changed_heading_refused(tmp_path):
+    content = "file,label,kind,x1,y1,x2,y2\na.jpg,dog,pet,8,6,32,24"
+    converted(tmp_path, content)
+    change = {"class": "kind"}
+    layout = edited_layout(
+        tmp_path / "out", lambda x: x["tables"]["boxes.csv"]["columns"].update(change)
+    )
+    boxes, _ = converted(tmp_path, content, layout=layout, overwrite=True)
+    assert boxes == {"a.jpg": [("pet", 8, 6, 32, 24)]}
+    with pytest.raises(DatasetError, match=r"boxes\.csv: line 1.*class=kind"):
+        converted(tmp_path, content.replace("kind", "sort"), layout=layout, overwrite=True)

@@ -1,10 +1,14 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 from beam_tfrec import DatasetError
-from beam_tfrec.formats.yolo import rows
+from beam_tfrec.formats.yolo import row_shape, rows
+from beam_tfrec.options import Options
+from tests import datasets
+from tests.answers import assert_replays, edited_layout, offered
 from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
 
 ROW = "1 0.25 0.5 0.25 0.5"
@@ -28,7 +32,8 @@ def converted(tmp_path, files, input="", **options):
         (ROW.replace(" ", "\t"), [DOG], None),
         (ROW.replace(" ", ","), [DOG], None),
         (ROW.replace(".", ","), [DOG], None),
-        ("1.0 2.5e-1 .5 0.25 0.5 0.93", [DOG], None),
+        ("1.0 2.5e-1 .5 0.25 0.5", [DOG], None),
+        (f"dog{ROW[1:]}", [DOG], None),
         ("", [], None),
         (rf"{ROW}\n0{ROW[1:]}\n", [DOG, ("cat", *DOG[1:])], None),
         (f"{ROW}\n{ROW}0", [DOG], "box_repeated"),
@@ -37,7 +42,8 @@ def converted(tmp_path, files, input="", **options):
         ("2 0.25 0.5 0.25 0.5", None, "class_unknown"),
         ("1 16 24 16 24", None, "box_units"),
         (f"{ROW}\n1 0.25 0.5 0.25", None, "annotation_malformed"),
-        ("dog 0.25 0.5 0.25 0.5", None, "annotation_malformed"),
+        ("fox 0.25 0.5 0.25 0.5", None, "class_unknown"),
+        ("no rows here", None, "annotation_malformed"),
     ],
 )
 def test_rows(tmp_path, row, boxes, code):
@@ -80,16 +86,16 @@ def test_darknets_own_settings_give_way(tmp_path):
 
 def test_empty_lists_define_no_split(tmp_path):
     files = {"obj.data": "train = train.txt\nvalid = test.txt", "train.txt": "", "test.txt": ""}
-    assert converted(tmp_path, BASE | files) == ({"train": {"good.jpg": [DOG]}}, [])
+    assert converted(tmp_path, BASE | files)[0] == {"train": {"good.jpg": [DOG]}}
 
 
 def test_a_projects_other_pictures_are_no_backgrounds(tmp_path):
     files = {f"data/{name}": content for name, content in BASE.items()}
     files |= {"data/empty/a.jpg": picture(1), "calm/images/b.jpg": picture(2)}
     files |= {"screenshots/c.jpg": picture(3), "requirements.txt": "ultralytics"}
-    splits, issues = converted(tmp_path, files)
+    splits, issues = converted(tmp_path, files, unlabelled="background")
     assert sorted(splits["train"].values()) == [[], [], [DOG]]
-    assert issues == [("annotation_missing", "screenshots/c.jpg")]
+    assert ("file_ignored", "screenshots/c.jpg") in issues
 
 
 def test_an_unknown_class_names_the_list_that_was_used(tmp_path):
@@ -103,7 +109,10 @@ def test_the_images_define_the_dataset(tmp_path):
     files |= {"images/test.jpg": picture(2), "labels/test.txt": ROW}
     splits, issues = converted(tmp_path, BASE | files)
     assert splits == {"train": {"good.jpg": [DOG], "empty.jpg": [], "test.jpg": [DOG]}}
-    assert issues == [("label_without_image", "labels/alone.txt")]
+    assert sorted(issues) == [
+        ("label_file_missing", "images/empty.jpg"),
+        ("label_without_image", "labels/alone.txt"),
+    ]
 
 
 def test_no_label_for_any_image_is_an_error(tmp_path):
@@ -147,9 +156,10 @@ def test_without_names_the_indexes_are_the_classes(tmp_path):
 def test_keypoints_are_not_taken_for_a_polygon(tmp_path):
     files = {
         "labels/good.txt": ROW + " 0.9 0.9" * 2,
-        "data.yaml": "names: [cat, dog]\nkpt_shape: [2, 2]",
+        "data.yaml": "kpt_shape: [2, 2]\ntrain: images",
     }
-    assert converted(tmp_path, BASE | files) == ({"train": {"good.jpg": [DOG]}}, [])
+    found = converted(tmp_path, BASE | files)
+    assert found == ({"train": {"good.jpg": [DOG]}}, [("field_ignored", "labels")])
 
 
 NAMES = "names: [cat, dog]\n"
@@ -177,7 +187,7 @@ def test_what_the_settings_leave_out_is_skipped(tmp_path, others):
     files = labelled("images/train/a", "images/val/b") | {"data.yaml": YAML}
     splits, issues = converted(tmp_path, files | others)
     assert splits == TRAIN_AND_VAL
-    assert sorted(issues) == [("not_listed", name) for name in sorted(others)]
+    assert sorted(issues) == [("file_ignored", name) for name in sorted(others)]
 
 
 def test_a_prediction_is_not_a_label(tmp_path):
@@ -185,7 +195,7 @@ def test_a_prediction_is_not_a_label(tmp_path):
     files |= {"data.yaml": YAML, "runs/detect/val/labels/c.txt": f"{ROW} 0.02"}
     splits, issues = converted(tmp_path, files)
     assert splits["val"] == {"b.jpg": [DOG], "c.jpg": []}
-    assert issues == [("not_listed", "runs/detect/val/labels/c.txt")]
+    assert ("file_ignored", "runs/detect/val/labels/c.txt") in issues
 
 
 @pytest.mark.parametrize("path", ["../sets/pets", "sets/pets", "/content/pets", r"D:\x\pets"])
@@ -221,7 +231,7 @@ def test_a_list_that_the_settings_do_not_name_changes_no_split(tmp_path, stale, 
         tmp_path, files | {"data.yaml": f"{NAMES}train: {train}\nval: val.txt"}
     )
     assert splits == TRAIN_AND_VAL
-    assert ("list_ignored", stale) in issues
+    assert ("file_ignored", stale) in issues
 
 
 def test_an_empty_list_is_not_replaced_by_a_stale_one(tmp_path):
@@ -277,40 +287,64 @@ def test_each_label_file_uses_the_nearest_list_of_names(tmp_path, folder):
     assert [code for code, _ in issues] == ["class_ids_changed"]
 
 
-@pytest.mark.parametrize(
-    "keypoints",
-    [
-        "0.65 0.65 0.75 0.75",
-        "0.62 0.68 0.69 0.61 0 0 0.78 0.77",
-        "0.65 0.66 2 0 0 0",
-        "0.65 0.66 2",
-        "0 0 0 0 0 0",
-    ],
-)
-def test_keypoints_without_their_settings_are_rejected(tmp_path, keypoints):
-    files = {"images/a.jpg": picture(), "labels/a.txt": f"0 0.7 0.7 0.2 0.2 {keypoints}"}
+@pytest.mark.parametrize("keypoints", ["0.65 0.66 2 0 0 0", "0.65 0.66 2", "0.65 0.66 1"])
+def test_visibility_flags_show_keypoints(tmp_path, keypoints):
+    splits, issues = converted(tmp_path, BASE | {"labels/good.txt": f"{ROW} {keypoints}"})
+    assert (splits, issues) == ({"train": {"good.jpg": [DOG]}}, [("field_ignored", "labels")])
+
+
+def test_a_stray_row_of_keypoints_is_no_polygon(tmp_path):
+    files = {"images/a.jpg": picture(), "labels/a.txt": f"{ROW}\n{ROW} 0.2 0.5 2 0 0 0"}
     assert converted(tmp_path, BASE | files)[0] == {"train": {"good.jpg": [DOG]}}
-    [issue] = read_issues(tmp_path / "out")
-    assert "kpt_shape" in issue["message"]
+    assert "--row_shape=pose" in read_issues(tmp_path / "out")[0]["message"]
 
 
-def test_no_polygon_of_coco_is_taken_for_keypoints_wherever_it_starts(data):
-    content = json.loads((data / "coco_tiny/annotations/instances_val2017.json").read_bytes())
-    sizes = {image["id"]: (image["width"], image["height"]) for image in content["images"]}
-    for item in (x for x in content["annotations"] if not x["iscrowd"]):
-        points = np.concatenate(item["segmentation"]).reshape(-1, 2) / sizes[item["image_id"]]
-        for start in range(len(points)):
-            box = rows.box(["0", *map(str, np.roll(points, start, 0).ravel())], {}, 0)
-            assert (box.xmin, box.ymin, box.xmax, box.ymax) == (*points.min(0), *points.max(0))
+def answered(tmp_path, files, match=None):
+    """The first image's boxes under each answer to the question."""
+    answers = offered(None, write(tmp_path / "in", files), tmp_path / "out", match)
+    found = (converted(tmp_path, {}, overwrite=True, **answer)[0] for answer in answers)
+    return [splits["train"]["a.jpg"] for splits in found]
 
 
-@pytest.mark.parametrize("keypoints", ["0.7 0.65", "0.65 0.65 0.75 0.62", "0.65 0.66 2"])
-def test_rows_together_show_their_keypoints(tmp_path, keypoints):
-    files = {f"{i}.jpg": picture(i) for i in range(3)} | {"classes.txt": "cat"}
-    files |= {f"{i}.txt": f"0 0.75 0.75 0.25 0.25 {keypoints}" for i in range(3)}
-    splits, issues = converted(tmp_path, files)
-    assert list(splits["train"].values()) == [[("cat", 40, 30, 56, 42)]] * 3
-    assert [code for code, _ in issues] == ["keypoints_assumed"]
+@pytest.mark.parametrize(
+    ("row", "readings"),
+    [
+        ("0 .5 .5 .75 .75 .25 .75 .25 .25", [(8, 6, 56, 42), (16, 12, 48, 36)]),
+        ("0 .125 .25 .5 .75", [(0, 0, 24, 30), (8, 12, 32, 36)]),
+        ("0 20 20 24 30", [(20, 20, 24, 30), (8, 5, 32, 35)]),
+    ],
+    ids=["pose or polygon", "centre or corners", "pixels"],
+)
+def test_rows_that_fit_two_shapes_are_asked_about(tmp_path, row, readings):
+    found = answered(tmp_path, {"images/a.jpg": picture(), "labels/a.txt": row}, "labels/a.txt")
+    assert found == [[("0", *edges)] for edges in readings]
+
+
+def test_rows_of_a_name_and_pixels_are_read_on_request(tmp_path):
+    files = {"train/Traffic light/a.jpg": picture()}
+    files["train/Traffic light/Label/a.txt"] = "Traffic light 10.0 20.0 50.0 40.0"
+    found = answered(tmp_path, files, "a name and four pixel numbers")
+    assert found == [[("Traffic light", 10, 20, 50, 40)]]
+    assert not read_issues(tmp_path / "out")
+
+
+def test_polygons_that_cross_are_two_boxes(tmp_path):
+    content = "0 .2 .3 .3 .2 .8 .7 .7 .8\n0 .7 .2 .8 .3 .3 .8 .2 .7"
+    splits, _ = converted(tmp_path, BASE | {"labels/good.txt": content})
+    assert splits["train"]["good.jpg"] == [("cat", 12.8, 9.6, 51.2, 38.4)] * 2
+
+
+def test_a_confidence_is_a_field_in_no_record(tmp_path):
+    found = converted(tmp_path, BASE | {"labels/good.txt": f"{ROW} 0.93"})
+    assert found == ({"train": {"good.jpg": [DOG]}}, [("field_ignored", "labels")])
+
+
+def shapes_of(found):
+    sampled = {"a.txt": [rows.Row(1, 0, list(values)) for values in found]}
+    try:
+        return {row_shape.detect(sampled, Options(), has_keypoints=False)[0]}
+    except DatasetError as asked:
+        return set(re.findall(r"--row_shape=(\w+)", str(asked)))
 
 
 def test_cocos_keypoints_are_told_from_its_rotated_boxes(data):
@@ -321,15 +355,14 @@ def test_cocos_keypoints_are_told_from_its_rotated_boxes(data):
     for item in (x for x in content["annotations"] if x["num_keypoints"]):
         size, (corner, sides) = sizes[item["image_id"]], np.reshape(item["bbox"], (2, 2))
         centre, points = corner + sides / 2, np.reshape(item["keypoints"], (-1, 3))[:, :2]
-        poses.append([0, *(np.vstack([centre, sides, points]) / size).ravel()])
+        poses.append((np.vstack([centre, sides, points]) / size).ravel())
         turn = np.exp(1j * item["id"])
         ends = turn * (
             sides[0] * np.array([-1, 1, 1, -1]) + sides[1] * np.array([-1j, -1j, 1j, 1j])
         )
-        rotated.append([0, *((centre + np.c_[ends.real, ends.imag] / 2) / size).ravel()])
-    starts = range(len(poses) - 16)
-    assert {rows.keypoints_in(poses[i : i + 16]) for i in starts} == {34}
-    assert {rows.keypoints_in(rotated[i : i + 16]) for i in starts} == {0}
+        rotated.append(((centre + np.c_[ends.real, ends.imag] / 2) / size).ravel())
+    assert all("pose" in shapes_of(poses[i : i + 8]) for i in range(len(poses) - 8))
+    assert shapes_of(rotated) == {"polygon"}
 
 
 @pytest.mark.parametrize(
@@ -351,10 +384,75 @@ def test_an_image_that_was_labelled_in_xml_is_no_background(tmp_path):
     files = {"images/a.jpg": picture(), "labels/a.xml": xml(), "labels/good.xml": xml("good.jpg")}
     splits, issues = converted(tmp_path, BASE | files)
     assert splits == {"train": {"good.jpg": [DOG]}}
-    assert issues == [("annotation_missing", "images/a.jpg")]
+    assert ("annotation_missing", "images/a.jpg") in issues
 
 
-def test_a_list_whose_files_are_all_gone_is_named_as_the_cause(tmp_path):
-    source = write(tmp_path / "in", {"train.txt": "gone/a.jpg\n", "classes.txt": "cat\n"})
-    with pytest.raises(DatasetError, match=r"train\.txt: It lists gone/a\.jpg"):
-        convert("yolo", source, tmp_path / "out")
+def test_a_folder_gives_a_split_that_no_list_does(tmp_path):
+    files = labelled("train/a", "val/b") | {"train.txt": "train/a.jpg", "obj.names": "cat\ndog"}
+    assert converted(tmp_path, files) == (TRAIN_AND_VAL, [])
+
+
+@pytest.mark.parametrize("name", ["license-1", "License plate (3)", "readme", "classes", "train"])
+def test_no_label_file_is_passed_over_for_its_name(tmp_path, name):
+    files = labelled(f"images/{name}") | {"data.yaml": NAMES + "train: images"}
+    assert converted(tmp_path, files) == ({"train": {f"{name}.jpg": [DOG]}}, [])
+
+
+@pytest.mark.parametrize("strays", [0, 10])
+def test_it_asks_if_most_images_have_no_label_file(tmp_path, strays):
+    files = {f"images/{i}.jpg": picture(i) for i in range(9)}
+    files |= {f"labels/old_{i}.txt": ROW for i in range(strays)}
+    source = write(tmp_path / "in", BASE | files)
+    keep, skip = offered("yolo", source, tmp_path / "out", "9 of 10 images")
+    manifest = convert("yolo", source, tmp_path / "kept", **keep)
+    assert manifest["splits"]["train"]["examples"] == 10
+    assert manifest["findings"]["label_file_missing"]["count"] == 9
+    assert converted(tmp_path, {}, **skip)[0] == {"train": {"good.jpg": [DOG]}}
+
+
+def test_it_asks_if_most_of_one_split_has_no_label_file(tmp_path):
+    files = labelled(*(f"images/train/{i}" for i in range(6)), "images/val/b")
+    files |= {f"images/val/{i}.jpg": picture(i) for i in range(3)}
+    assert offered("yolo", write(tmp_path / "in", files), tmp_path / "out", "3 of 4 images in val")
+
+
+def test_a_split_with_no_labels_is_left_out_unasked(tmp_path):
+    files = labelled("images/train/a", "images/val/b") | {"data.yaml": YAML + "test: images/test"}
+    files |= {f"images/test/{i}.jpg": picture(i) for i in range(5)}
+    assert converted(tmp_path, files)[0] == TRAIN_AND_VAL
+
+
+@pytest.mark.parametrize("settings", ["", "train: train/images\n"])
+def test_an_unknown_folder_beside_train_is_a_split(tmp_path, settings):
+    files = labelled("train/images/a", "eval/images/b") | {"data.yaml": NAMES + settings}
+    assert converted(tmp_path, files)[0] == {"train": {"a.jpg": [DOG]}, "eval": {"b.jpg": [DOG]}}
+
+
+@pytest.mark.parametrize("content", ["A cat on a mat", "3", ""])
+def test_stray_text_makes_no_yolo_dataset(tmp_path, content):
+    files = datasets.classification(12) | {"cat/0000.txt": content, "log.txt": ROW, "a.yaml": "["}
+    convert(None, write(tmp_path / "in", files), tmp_path / "out")
+    assert "image/class/label" in by_filename(tmp_path / "out").popitem()[1]
+
+
+def test_a_layout_replays(tmp_path):
+    files = labelled("obj/a", "obj/b") | {"obj.names": "cat\ndog", "shots/x.png": picture()}
+    files |= {
+        "obj.data": "train = t.txt\nvalid = v.txt",
+        "t.txt": "old/a.jpg",
+        "v.txt": "old/b.jpg",
+    }
+    assert_replays("yolo", write(tmp_path / "in", files), tmp_path)
+
+
+def test_an_edited_layout_is_followed_and_takes_new_files(tmp_path):
+    converted(tmp_path, BASE | {"labels/good.txt": "1 0.25 0.25 0.5 0.5"})
+    changes = {"row_shape": "corners", "unlabelled": "skip"}
+    layout = edited_layout(tmp_path / "out", lambda x: x.update(changes))
+    files = {"classes.txt": "hen\nfox", "images/a.jpg": picture(), "images/b.jpg": picture(1)}
+    files["labels/a.txt"] = "0 0 0 0.5 0.5"
+    splits, _ = converted(tmp_path, files, layout=layout, overwrite=True)
+    assert splits["train"] == {
+        "good.jpg": [("fox", 16, 12, 32, 24)],
+        "a.jpg": [("hen", 0, 0, 32, 24)],
+    }

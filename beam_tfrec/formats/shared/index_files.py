@@ -1,6 +1,5 @@
 """Finding the files that each annotate many images, and their splits."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
@@ -9,12 +8,12 @@ from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.folders import split_folders
 from beam_tfrec.layout import splits_by_path
 from beam_tfrec.model import File
-from beam_tfrec.splits import split_in_name
+from beam_tfrec.splits import split_in_name, words
 from beam_tfrec.threads import map_ahead
 
 _Found = TypeVar("_Found")
 _FILES_AS_EVIDENCE = 32
-_OTHER_SPLIT = re.compile(r"(?i)(?<![a-z])(eval|evaluation|dev|holdout)(?![a-z])")
+OTHER_SPLITS = frozenset(("eval", "evaluation", "dev", "holdout"))  # where there is a train
 
 
 def examine(files: list[File], look: Callable[[File], _Found | None]) -> dict[File, _Found]:
@@ -41,10 +40,10 @@ def splits_of(files: Collection[str]) -> dict[str, str]:
         for split in (*(by_folder.get(file) or ()), split_in_name(names.base_name(file)))
         if split
     }
-    others = {
-        x: _OTHER_SPLIT.search(names.base_name(x)) for x in files if "train" in found.values()
-    }
-    return {file: match[1].lower() for file, match in others.items() if match} | found
+    others = (x for x in files if "train" in found.values())
+    return {
+        x: word for x in others for word in words(names.base_name(x)) if word in OTHER_SPLITS
+    } | found
 
 
 def with_image_folders(splits: dict[str, str], images: Iterable[str]) -> dict[str, list[str]]:

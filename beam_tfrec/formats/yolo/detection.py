@@ -84,26 +84,41 @@ def _refuse_absent(tree: Tree, found: list[settings.Settings]) -> None:
         )
 
 
-def _unlabelled(
-    images: Counter[str], labels: Counter[str], splits: dict[str, list[str]], most: int | None
-) -> tuple[int, int]:
-    """About how many images have no label file, of how many. A split with no labels is left out."""
+def _groups(
+    images: list[str], labels: list[str], splits: dict[str, list[str]]
+) -> dict[str, tuple[set[str], set[str]]]:
+    """The image and label folders of each split that has labels, or else of the whole."""
     partners, split_of = label_partners(images, labels), splits_by_path(splits)
-    if labels.keys() <= {x for own in partners.values() for x in own}:
-        labelled = {None, *(split_of.get(folder) for folder in images if partners[folder])}
-        images = Counter({x: n for x, n in images.items() if split_of.get(x) in labelled})
-    total = min(images.total(), most or images.total())
-    return total - labels.total(), total
+    groups: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for folder in images:
+        own_images, own_labels = groups[" and ".join(split_of.get(folder) or ())]
+        own_images.add(folder)
+        own_labels.update(partners[folder])
+    if set(labels) - {x for own in partners.values() for x in own}:
+        return {"": (set(images), set(labels))}
+    return {split: group for split, group in groups.items() if group[1]}
 
 
-def _ask_about_unlabelled(tree: Tree, missing: int, total: int) -> DatasetError:
-    return question(
-        f"In {tree.input.title}, {missing:,} of {total:,} images have no label file.",
-        [
-            (flag_text("unlabelled", "background"), "They show no object, and are written so."),
-            (flag_text("unlabelled", "skip"), "They were never labelled, and are left out."),
-        ],
-    )
+def _ask_about_unlabelled(
+    tree: Tree, split: str, images: set[str], labels: set[str], listed: int
+) -> None:
+    """It asks if most images have no label file, of those that lists leave in the dataset."""
+    total = sum(count for x, count in tree.folders("image").items() if x in images)
+    labelled = sum(count for x, count in tree.folders("txt").items() if x in labels)
+    stems = [names.stem(x.name) for x in tree.files("image") if names.folder_of(x.name) in images]
+    texts = [names.stem(x.name) for x in tree.files("txt") if names.folder_of(x.name) in labels]
+    if len(stems) == total:  # all are known, so label files without an image show
+        labelled = labelled * sum(map(set(stems).__contains__, texts)) // max(len(texts), 1)
+    total = min(total, listed) if listed and not split else total
+    if 0 < 2 * labelled < total:
+        some = f"{total - labelled:,} of {total:,} images" + f" in {split}" * bool(split)
+        raise question(
+            f"{tree.input.title}: {some} have no label file.",
+            [
+                (flag_text("unlabelled", "background"), "They show no object, and are written so."),
+                (flag_text("unlabelled", "skip"), "They were never labelled, and are left out."),
+            ],
+        )
 
 
 def _apart(folders: Iterable[str], used: Collection[str]) -> list[str]:
@@ -135,14 +150,8 @@ def detect(tree: Tree, options: Options) -> list[Reading]:
     has_keypoints = any(x.values.get("kpt_shape") for x in found)
     shape, units = row_shape.detect(sampled, options, has_keypoints=has_keypoints)
 
-    missing, total = _unlabelled(
-        Counter({x: every_image[x] for x in images}),
-        Counter({x: every_label[x] for x in labels}),
-        paths,
-        len(splits.listed) if all(names.suffix(x) for own in paths.values() for x in own) else None,
-    )
-    if 2 * missing > total and not options.unlabelled:
-        raise _ask_about_unlabelled(tree, missing, total)
+    for split, group in () if options.unlabelled else _groups(images, labels, paths).items():
+        _ask_about_unlabelled(tree, split, *group, len(splits.listed))
 
     name_files = (found and found[0].name_files(tree)) or [
         x for x in own_class_lists(tree) if x in others or names.suffix(x.name) != "txt"
@@ -171,4 +180,4 @@ def detect(tree: Tree, options: Options) -> list[Reading]:
         has_confidence=any(len(row.values) == 5 for row in every_row),
         unlabelled=cast(Unlabelled, options.unlabelled or "background"),
     )
-    return [Reading(layout, images=total)]
+    return [Reading(layout, images=sum(every_label[x] for x in labels))]

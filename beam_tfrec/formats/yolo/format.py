@@ -20,6 +20,8 @@ from beam_tfrec.options import Options
 
 
 def _class_name(row: rows.Row, listed: Names | None) -> str:
+    if listed and isinstance(row.label, int) and row.label in listed.by_index:
+        return listed.by_index[row.label]
     if listed is None or row.label in listed.by_index.values():
         return str(row.label)
     if isinstance(row.label, str):
@@ -82,25 +84,20 @@ class Yolo(ImageFiles[YoloLayout]):
                 )
 
     def _with_boxes(self, sample: Sample, found: list[rows.Row], listed: Names | None) -> Sample:
-        shape, by_index = self.layout.row_shape, listed.by_index if listed else {}
-        boxes: dict[Box, int] = {}  # each with its line
-        repeats = []
-        for row in (
-            rows.specks_as_polygons(found) if sample.fractions and shape != "pose" else found
-        ):
-            edges = rows.edges(row, shape)
-            name = by_index.get(row.label) if isinstance(row.label, int) else None
-            if (
-                boxes.setdefault(Box(name or _class_name(row, listed), *edges), row.line)
-                != row.line
-            ):
+        shape, boxes, repeats = self.layout.row_shape, {}, []
+        if sample.fractions and shape != "pose":
+            found = rows.specks_as_polygons(found)
+        for row in found:
+            edges, name = rows.edges(row, shape), _class_name(row, listed)
+            if (key := (name, *row.values)) in boxes:
                 repeats.append(row.line)  # Ultralytics drops them too
             elif rows.is_polygon(row, shape):
                 sample = flag(sample, "box_from_polygon", f"Line {row.line} is a polygon")
+            boxes[key] = Box(name, *edges)
         if repeats:
-            detail = f"Line {repeats[0]} repeats an earlier box ({len(repeats):,} in all)"
+            detail = f"Line {repeats[0]} repeats an earlier row ({len(repeats):,} in all)"
             sample = flag(sample, "box_repeated", detail)
-        return replace(sample, boxes=tuple(boxes))
+        return replace(sample, boxes=tuple(boxes.values()))
 
     def parse(self, file: File) -> Iterator[Item | Unpaired]:
         sample = Sample(file.name, fractions=self.layout.box_units == "fractions")

@@ -76,7 +76,7 @@ def detect(
     units = cast(shapes.Units, units)
     if options.row_shape or has_keypoints:
         return cast(Shape, options.row_shape or "pose"), units
-    fitting = _fitting_shapes(values, units) if found else ["center"]
+    fitting: list[Shape] = _fitting_shapes(values, units) if found else ["center"]
     if len(fitting) == 1 and (units == "fractions" or options.box_units):
         return fitting[0], units
     source, row = max(found, key=lambda entry: len(entry[1].values))

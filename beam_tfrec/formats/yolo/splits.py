@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from beam_tfrec.formats.shared import names, text
 from beam_tfrec.formats.shared.folders import split_folders, tops
+from beam_tfrec.formats.shared.index_files import OTHER_SPLITS
 from beam_tfrec.formats.shared.names import upwards
 from beam_tfrec.formats.shared.nearness import is_image_folder, marks_of
 from beam_tfrec.formats.shared.tree import Tree
@@ -150,11 +151,12 @@ class Splits:
     def _add_other_folders(self) -> None:
         """A folder that is named for a split that the settings lack, and lies beside theirs."""
         defined, taken = {*self._lists, *self._folders}, set[str]().union(*self._folders.values())
-        own = {*self._scopes, *taken, *map(names.folder_of, self.listed)}
-        marks = frozenset[str]().union(*map(marks_of, own))
+        known = {*self._scopes, *taken, *map(names.folder_of, self.listed)}
+        marks = frozenset[str]().union(*map(marks_of, known))
         for folder in self._images.keys() - taken:
-            split = split_of_folders(folder)
-            is_beside = self._in_scope(folder) and marks_of(folder) - {split} <= marks
+            own = marks_of(folder)
+            split = split_of_folders(folder) or min(own & OTHER_SPLITS, default=None)
+            is_beside = self._in_scope(folder) and own - {split} <= marks
             if split and split not in defined and is_beside:
                 self._folders[split].add(folder)
 
@@ -182,19 +184,19 @@ class Splits:
         return sorted(partners if self.by_settings and (has_twins or are_many) else self._labels)
 
     def only_folder(self, images: list[str]) -> str | None:
-        """The one folder of images, if the lists name others and file names tell all apart."""
-        if len(images) != 1 or split_of_folders(images[0]):
+        """The one folder of labelled images, if the lists name others and no two files alike."""
+        labelled = [x for x, labels in label_partners(images, self._labels).items() if labels]
+        if len(labelled or images) != 1 or split_of_folders(folder := (labelled or images)[0]):
             return None
-        is_named = any(
-            marks_of(images[0]) <= marks_of(x) for x in set(map(names.folder_of, self.listed))
-        )
+        named = set(map(names.folder_of, self.listed))
+        is_named = any(marks_of(folder) <= marks_of(other) for other in named)
         are_distinct = len(set(map(names.stem, self.listed))) == len(self.listed) > 0
-        return images[0] if are_distinct and not is_named else None
+        return folder if are_distinct and not is_named else None
 
     def paths(self, images: list[str], labels: list[str]) -> dict[str, list[str]]:
         """The folders and lists of each split."""
         folders = {x: tops(own, self._images.keys() - own) for x, own in self._folders.items()}
-        if not self.by_settings and not self.listed:
+        if not self.by_settings:
             folders = split_folders(labels)
             known = split_folders(images, known_only=True)
             for split, paths in split_folders(images).items():
