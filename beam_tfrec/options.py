@@ -87,9 +87,31 @@ def _split_of(value: str | Mapping[Any, Any]) -> dict[str, str]:
 
 
 def _header(text: str) -> str:
-    if not re.fullmatch(r"(?i)none|[1-9]\d{0,5}", text):
-        raise ValueError("expected the number of a line, from 1, or none")
+    if not re.fullmatch(r"(?i)none|[1-9]\d{0,3}(-[1-9]\d{0,3})?", text):
+        raise ValueError("expected the number of a line, from 1; a range such as 1-2; or none")
     return text.lower()
+
+
+def _for_files(parse: Callable[[str], Any]) -> Callable[[Any], Any]:
+    """One value for all files, or PATH=VALUE pairs. Each stays text."""
+
+    def parse_each(text: str) -> str | dict[str, str]:
+        if "=" not in text:
+            return str(parse(text))
+        return {path.strip("/"): str(parse(value)) for path, value in _pairs(text).items()}
+
+    return parse_each
+
+
+def _separator(text: str) -> str:
+    mark = {"tab": "\t", "\\t": "\t"}.get(text.lower(), text)
+    if len(mark) != 1 or mark in '"\r\n':
+        raise ValueError("expected one character, or tab")
+    return mark
+
+
+def _globs(value: str | Sequence[Any]) -> tuple[str, ...]:
+    return tuple(str(x).strip("/") for x in (value.split(",") if isinstance(value, str) else value))
 
 
 def _ratios(value: str | Mapping[Any, Any]) -> dict[str, float]:
@@ -160,7 +182,7 @@ class Options:
         (), _paths, "PATH", "The dataset's folder or file. Repeat it to merge several.", kind="run")
     annotations: str | None = _option(
         None, whole_path, "GLOB", "Annotation files or their folder, with or without --input.",
-        _IMAGE_FILES, kind="run")
+        _IMAGES, kind="run")
     images: str | None = _option(
         None, whole_path, "GLOB", "Image files or their folder, with or without --input.",
         _IMAGE_FILES, kind="run")
@@ -175,7 +197,8 @@ class Options:
     drop_unlisted_classes: bool = _option(
         False, boolean, "", "Keep only the classes in --classes.", _IMAGES)
     splits: tuple[str, ...] | None = _option(
-        None, parse_split_names, "A,B", "The splits to convert. Default: all that the dataset defines.")
+        None, parse_split_names, "A,B",
+        "The splits to convert. Default: all that the dataset defines.")
     split_ratios: Mapping[str, float] | None = _option(
         None, _ratios, "A=X,B=Y", "Divide train by content, as in train=0.8,val=0.2.")
     num_shards: int | None = _option(
@@ -225,7 +248,8 @@ class Options:
         None, _one_of("background", "skip"), "background|skip",
         "What becomes of an image with no label file.", ("yolo",), kind="answer")
     class_folders: str | None = _option(
-        None, str, "GLOB", "The folders that are classes, below the input, as in 'data/*/*'.",
+        None, str, "GLOB,...",
+        "The folders that are classes, below the input, as in data/*/* or cat,dog.",
         ("classification",), kind="answer")
     label_pattern: str | None = _option(
         None, _pattern, "REGEX", "The first group of its match in a file's name is the label.",
@@ -233,8 +257,35 @@ class Options:
     label_column: str | None = _option(
         None, str, "NAME", "The column of a list that holds the label, or its number from 1.",
         ("classification",), kind="answer")
-    header: str | None = _option(
-        None, _header, "N|none", "The line that names the columns.", ("table",), kind="answer")
+    tables: tuple[str, ...] | None = _option(
+        None, _globs, "GLOB,...", "The files or folders to read, below the input.", ("table",),
+        kind="answer")
+    combine: str | None = _option(
+        None, _one_of("stack", "join"), "stack|join",
+        "Put a split's different tables one below another, or side by side.", ("table",),
+        kind="answer")
+    separator: str | None = _option(
+        None, _separator, "MARK|tab", "What lies between cells.", ("table",), kind="answer")
+    quoting: str | None = _option(
+        None, _one_of("csv", "none"), "csv|none", "Whether quotation marks enclose cells.",
+        ("table",), kind="answer")
+    header: str | Mapping[str, str] | None = _option(
+        None, _for_files(_header), "N|none",
+        "The line that names the columns; or 1-2; or for some files, as in a.csv=3.",
+        ("table",), kind="answer")
+    first_row: str | Mapping[str, str] | None = _option(
+        None, _for_files(_integer(1, 9999)), "N",
+        "The line of the first row, if not under the heading; or as in a.csv=3.",
+        ("table",), kind="answer")
+    empty_rows: str | None = _option(
+        None, _one_of("skip", "keep"), "skip|keep", "What becomes of a row with no values.",
+        ("table",), kind="answer")
+    footer: str | None = _option(
+        None, _one_of("skip", "skip_totals", "keep"), "skip|skip_totals|keep",
+        "What becomes of totals and notes under a table.", ("table",), kind="answer")
+    thousands: str | None = _option(
+        None, _one_of(".", ",", "none"), "MARK|none",
+        "The mark in 1,250. Default: the one that --decimal is not.", ("table",), kind="answer")
     decimal: str | None = _option(
         None, _one_of(".", ","), "MARK", "The decimal mark: . or ,", ("csv_boxes", "table"),
         kind="answer")
@@ -279,7 +330,7 @@ class Options:
 
     def settings(self, formats: Sequence[str]) -> dict[str, Any]:
         """The options that shape a dataset of these formats."""
-        own = (x for format in formats or [None] for x in declared(format))
+        own = [x for format in formats for x in declared(format)] or declared()
         values = {x.name: getattr(self, x.name) for x in own if x.metadata["kind"] == "setting"}
         return {name: list(x) if isinstance(x, tuple) else x for name, x in values.items()}
 
@@ -299,7 +350,7 @@ def _as_text(value: object) -> str:
 
 
 # These take a Python mapping or list as it is: its names may hold commas.
-_OF_COLLECTIONS = (_pairs, _paths, _ratios, _columns, _schema, _split_of, parse_split_names)
+_OF_COLLECTIONS = (_pairs, _paths, _globs, _ratios, _columns, _schema, _split_of, parse_split_names)
 
 
 def _parsed(name: str, value: Any, parse: Callable[[Any], Any]) -> Any:
@@ -325,7 +376,7 @@ def parse_options(format: str | None, values: Mapping[str, object]) -> Options:
     if format is not None and format not in FORMATS:
         raise UsageError(f"Unknown format {format!r}: expected one of {', '.join(FORMATS)}.")
     parsers = {field.name: field.metadata["parse"] for field in declared(format)}
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for name, value in values.items():
         if name not in parsers and name != "steps":
             hint = "".join(f" Did you mean --{x}?" for x in get_close_matches(name, parsers, 1))

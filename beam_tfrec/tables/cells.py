@@ -33,6 +33,7 @@ _PATTERNS = {
     **{kind: pattern for kind, (pattern, _) in GROUPS.items()},
     "formatted": rf"[-+(]?[$€£¥]? ?{_GROUPED}(?:[.,][0-9]+)? ?[$€£¥%)]?",
 }
+_ANY_KIND = re.compile("|".join(f"(?P<{kind}>{x})" for kind, x in _PATTERNS.items()))
 _SPACES = " \t\xa0"
 _MINUS = "\N{MINUS SIGN}"
 _TRIAL = 256
@@ -60,11 +61,16 @@ def _tidied(cells: pa.Array) -> pa.Array:
 
 
 def kind_of(cell: str) -> str:
-    return next((kind for kind, x in _PATTERNS.items() if re.fullmatch(x, cell)), "text")
+    match = _ANY_KIND.fullmatch(cell)
+    return (match and match.lastgroup) or "text"
 
 
 def is_number(cell: str) -> bool:
-    return any(re.fullmatch(_PATTERNS[kind], cell) for kind in ("long", "float", "comma", *GROUPS))
+    return kind_of(cell) in ("integer", "long", "float", "ambiguous", "comma", *GROUPS)
+
+
+def are_plain_numbers(cells: pa.Array) -> bool:
+    return _all_match(_joined(cells), "integer", "float")
 
 
 def ungrouped(cells: pa.Array) -> pa.Array:
@@ -83,11 +89,13 @@ def are_even_groups(cells: pa.Array) -> bool:
     return bool(pc.all(pc.match_substring_regex(cells, even)).as_py())
 
 
-def as_thousands(cells: pa.Array, marks: str) -> pa.Array:
-    """The cells with 1,250 as 1250, if its mark is among those."""
-    if not any(pc.match_substring(cells, mark).true_count for mark in marks):
+def as_thousands(cells: pa.Array, mark: str | None) -> pa.Array:
+    """The cells with 1,250 as 1250, if that is the mark."""
+    if mark not in (",", ".") or not pa.types.is_string(cells.type):
         return cells
-    pattern = rf"^(\+?{_LEAD})[{marks}]([0-9]{{3}})$"
+    if not pc.match_substring(cells, mark).true_count:
+        return cells
+    pattern = rf"^(\+?{_LEAD})[{mark}]([0-9]{{3}})$"
     return pc.replace_substring_regex(_tidied(cells), pattern, r"\1\2")
 
 
@@ -159,7 +167,8 @@ def integers(cells: pa.Array) -> pa.Array:
     """The exact values of cells that `are_numbers`; null where int64 cannot hold them."""
     if (values := _cast(cells, pa.int64())) is None:
         encoded = cells.dictionary_encode()
-        numerals = _numerals(encoded.dictionary)
+        numerals = pc.replace_substring_regex(_numerals(encoded.dictionary), r"\.0*$", "")
+        numerals = pc.replace_substring_regex(numerals, "^-?$", "0")
         if (values := _cast(numerals, pa.int64())) is None:
             values = pa.array(map(_integer, numerals.to_pylist()), pa.int64())
         values = values.take(encoded.indices)

@@ -1,8 +1,8 @@
 """A run of rows as Arrow columns, and its bytes between workers."""
 
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import msgspec
@@ -14,14 +14,19 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.wording import printable
 
 CHUNK_BYTES = 4 << 20
-# What a column's strings stand for, where they are not simply text.
+# What a column's values stand for, where they are not simply text or numbers.
 Role = Literal[
     "cells",  # of a CSV file: they are whatever they look like
-    "comma_cells",  # the same, between semicolons, where a comma is usually decimal
+    "comma_cells",  # the same, where the comma is the decimal mark
     "lines",  # of a JSON Lines file, not yet decoded
     "mixed",  # JSON values that no one Arrow type holds
     "nested",  # JSON arrays that hold arrays or objects
+    "s",  # durations, in this unit or the next three
+    "ms",
+    "us",
+    "ns",
 ]
+UNITS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 Faults = dict[int, tuple[str, str]]  # a finding's code and detail, by the row's place in the run
 Named = tuple[str, pa.Array, Role | None]
 _READING = pa.ipc.IpcReadOptions(use_threads=False)  # workers are forks, and one to a core
@@ -35,6 +40,8 @@ class Chunk:
     count: int  # of all rows
     roles: dict[str, Role] = field(default_factory=dict)
     faults: Faults = field(default_factory=dict)
+    thousands: str | None = None  # the mark in cells, or "none", if that is known
+    is_keyed: bool = False  # its columns come from keys, and so have no order of their own
 
     def places(self) -> NDArray[np.int64]:
         """The place in the run of each row that the columns hold."""
@@ -45,7 +52,26 @@ class Chunk:
             return self
         kept = ~np.isin(self.places(), list(faults))
         columns = {name: column.filter(kept) for name, column in self.columns.items()}
-        return Chunk(columns, self.count, self.roles, self.faults | faults)
+        return replace(self, columns=columns, faults=self.faults | faults)
+
+    def take(self, places: NDArray[np.int64]) -> "Chunk":
+        """The run of only these rows, which are in order."""
+        taken = np.zeros(self.count, bool)
+        taken[places] = True
+        kept = pa.array(taken[self.places()])
+        columns = {name: column.filter(kept) for name, column in self.columns.items()}
+        faults = {int(places.searchsorted(x)): y for x, y in self.faults.items() if taken[x]}
+        return replace(self, columns=columns, count=len(places), faults=faults)
+
+
+def concatenated(chunks: Sequence[Chunk]) -> Chunk:
+    """Of chunks that have the same columns."""
+    whole = chunks[0]
+    for chunk in chunks[1:]:
+        columns = {x: pa.concat_arrays([y, chunk.columns[x]]) for x, y in whole.columns.items()}
+        faults = whole.faults | {whole.count + x: fault for x, fault in chunk.faults.items()}
+        whole = replace(whole, columns=columns, count=whole.count + chunk.count, faults=faults)
+    return whole
 
 
 def from_columns(columns: Iterable[Named], count: int, faults: Faults, source: str) -> Chunk:
@@ -59,7 +85,7 @@ def from_columns(columns: Iterable[Named], count: int, faults: Faults, source: s
 
 
 def pack(chunk: Chunk, compression: str | None = None) -> bytes:
-    notes = msgspec.json.encode((chunk.count, chunk.roles, chunk.faults))
+    notes = msgspec.json.encode(replace(chunk, columns={}))
     batch = pa.record_batch(chunk.columns, metadata={"notes": notes})
     sink = io.BytesIO()
     options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
@@ -70,9 +96,8 @@ def pack(chunk: Chunk, compression: str | None = None) -> bytes:
 
 def unpack(data: bytes) -> Chunk:
     batch = pa.ipc.open_stream(data, options=_READING).read_next_batch()
-    notes = batch.schema.metadata[b"notes"]
-    count, roles, faults = msgspec.json.decode(notes, type=tuple[int, dict[str, Role], Faults])
-    return Chunk(dict(zip(batch.schema.names, batch.columns, strict=True)), count, roles, faults)
+    chunk = msgspec.json.decode(batch.schema.metadata[b"notes"], type=Chunk)
+    return replace(chunk, columns=dict(zip(batch.schema.names, batch.columns, strict=True)))
 
 
 def spans(rows: int, size: int) -> Iterator[tuple[int, int]]:

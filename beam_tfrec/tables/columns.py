@@ -55,6 +55,12 @@ def flattened(column: pa.Array) -> pa.Array:
     return column
 
 
+def scaled(column: pa.Array, factor: int) -> pa.Array:
+    if is_list(column.type):
+        return with_leaves(column, scaled(column.flatten(), factor))
+    return pc.multiply_checked(column, factor)
+
+
 def from_numpy(array: NDArray[Any]) -> pa.Array:
     """A column with a row for each index of the first axis."""
     flat = array.astype(array.dtype.newbyteorder("="), copy=False).ravel()
@@ -100,7 +106,7 @@ def _plain(column: pa.Array) -> tuple[pa.Array, Role | None]:
     if types.is_decimal(type):
         return as_text(column), "cells"
     if types.is_duration(type):
-        return column.cast(pa.int64()), None
+        return column.cast(pa.int64()), type.unit
     if types.is_temporal(type) or type in (pa.large_string(), pa.string_view()):
         return as_text(column), None
     if types.is_fixed_size_binary(type) or type in (pa.large_binary(), pa.binary_view()):

@@ -5,14 +5,30 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
 from beam_tfrec.model import Finding, Rows
 from beam_tfrec.options import Options
 from beam_tfrec.tables import cells, columns, numbers, tensors, wire
-from beam_tfrec.tables.chunk import unpack
+from beam_tfrec.tables.chunk import UNITS_A_SECOND, Chunk, unpack
 from beam_tfrec.tables.schema import Feature
+from beam_tfrec.wording import printable
 
 _CONVERTERS = {"int64": numbers.integers, "float": numbers.floats, "bytes": columns.as_text}
+
+
+def _column(chunk: Chunk, name: str, feature: Feature, source: str) -> pa.Array:
+    """With its durations in the feature's unit, and no mark in its thousands."""
+    column, role = chunk.columns[name], chunk.roles.get(name)
+    if role in UNITS_A_SECOND and role != feature.get("unit", role):
+        try:
+            return columns.scaled(column, UNITS_A_SECOND[feature["unit"]] // UNITS_A_SECOND[role])
+        except pa.ArrowInvalid:
+            detail = f"'{printable(name)}' has a duration that int64 cannot hold"
+            raise DatasetError(f"{source}: {detail} in {feature['unit']}.") from None
+    if role and feature["type"] != "bytes":
+        return cells.as_thousands(column, chunk.thousands or feature.get("thousands"))
+    return column
 
 
 def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
@@ -22,8 +38,6 @@ def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
         column = tensors.serialize(column, feature["dtype"])
     elif columns.is_list(column.type) and not feature["list"]:
         column = columns.as_text(column)
-    elif "thousands" in feature and pa.types.is_string(column.type):
-        column = cells.as_thousands(column, feature["thousands"])
     values, offsets = _CONVERTERS[feature["type"]](columns.leaves(column)), columns.offsets(column)
     if values.null_count:
         kept_before = np.concatenate(([0], np.cumsum(np.asarray(values.is_valid()))))
@@ -39,8 +53,11 @@ def encode_rows(
     records = pa.array([], pa.large_binary())
     if count := chunk.count - len(chunk.faults):
         keys = sorted((renames.get(name, name), name) for name in features)
+        own = {
+            x: _column(chunk, x, features[x], rows.source) for x in features if x in chunk.columns
+        }
         absent = pa.nulls(count)
-        entries = (_entries(key, chunk.columns.get(x, absent), features[x]) for key, x in keys)
+        entries = (_entries(key, own.get(name, absent), features[name]) for key, name in keys)
         records = wire.examples(entries)
     if chunk.faults:
         rejected = np.isin(np.arange(chunk.count), list(chunk.faults))

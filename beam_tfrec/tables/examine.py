@@ -21,7 +21,8 @@ def _add_partitions(chunk: Chunk, source: str) -> None:
         if name not in chunk.columns:
             cell = pa.scalar(None if value in ("", _NO_PARTITION) else value, pa.string())
             chunk.columns[name] = pa.repeat(cell, chunk.count - len(chunk.faults))
-            chunk.roles[name] = "cells"
+            if "," not in value:  # no program writes a number so
+                chunk.roles[name] = "cells"
 
 
 def examine(rows: Rows, options: Options) -> Rows:
@@ -30,6 +31,7 @@ def examine(rows: Rows, options: Options) -> Rows:
     if "lines" in chunk.roles.values():
         columns, faults = json_rows.decoded(chunk, schema, rows.source)
         chunk = from_columns(columns, chunk.count, faults, rows.source)
+        chunk.is_keyed = True
     _add_partitions(chunk, rows.source)
     chunk = kinds.settled(chunk, schema, rows.first)
     return replace(rows, data=pack(chunk), kinds=kinds.evidence(chunk, rows.source, rows.first))

@@ -1,6 +1,7 @@
 """The evidence that one chunk gives about its columns' types."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -10,15 +11,16 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from beam_tfrec.tables import cells, columns, numbers, tensors
-from beam_tfrec.tables.chunk import Chunk, Faults, Role
+from beam_tfrec.tables.chunk import UNITS_A_SECOND, Chunk, Faults, Role
 from beam_tfrec.wording import printable
 
 TABLE = ""  # stands for a column's name in evidence about the whole chunk
 # Findings give an example of these.
 _QUOTED = (
     *("text", "padded", "na", "formatted", "huge"),
-    *("ambiguous", "point_or_thousands", "comma_or_thousands", *cells.GROUPS),
+    *("comma_or_list", "point_or_thousands", "comma_or_thousands", *cells.GROUPS),
 )
+_Masked = tuple[str, pa.Array | None]
 
 
 class Seen(NamedTuple):
@@ -36,7 +38,34 @@ def _quoted(values: pa.Array, place: int) -> str:
     return f"'{printable(str(values[place].as_py()), 40)}'"
 
 
-def _value_kinds(values: pa.Array, role: Role | None) -> Iterator[tuple[str, pa.Array | None]]:
+def _number_kinds(values: pa.Array, kind: str, mask: pa.Array) -> Iterator[_Masked]:
+    """What int64 and float32 would make of numbers of one kind."""
+    wide = numbers.doubles(values)
+    yield from ((f"2^{exponent}", None) for exponent in numbers.magnitudes(wide))
+    if numbers.is_narrowed(values, wide):
+        yield "narrowed", None
+        if numbers.are_merged(wide):
+            yield "merged", None
+    if kind not in ("integer", "long") and numbers.has_fraction(values, wide):
+        yield "fraction", None
+    if types.is_floating(values.type) and pc.is_nan(values).true_count:
+        yield "nan", None
+    if kind == "long":
+        yield "huge", pc.and_(mask, numbers.integers(values).is_null())
+    elif kind != "padded":
+        yield "huge", numbers.beyond_float32(values, wide)
+
+
+def _cell_kind(kind: str, role: Role | None, thousands: str | None) -> str:
+    """What a number with a comma is, as far as the layout tells."""
+    if kind == "ambiguous" and not thousands:
+        return "comma_or_thousands"
+    if kind in ("ambiguous", "comma") and role != "comma_cells":
+        return "formatted" if thousands else "comma_or_list"
+    return {"ambiguous": "comma", "long": "integer"}.get(kind, kind)
+
+
+def _value_kinds(values: pa.Array, role: Role | None, thousands: str | None) -> Iterator[_Masked]:
     """Each kind among some scalars, with a mask of its values where an example may be wanted."""
     if values.null_count == len(values):
         return
@@ -45,31 +74,26 @@ def _value_kinds(values: pa.Array, role: Role | None) -> Iterator[tuple[str, pa.
         return
     if not types.is_string(values.type):
         masks = {"float" if types.is_floating(values.type) else "long": values.is_valid()}
+    elif role:
+        values = cells.as_thousands(values, thousands)
+        masks = dict(cells.by_kind(values))
     else:
-        masks = dict(cells.by_kind(values)) if role else {"text": values.is_valid()}
+        masks = {"text": values.is_valid()}
     if role == "mixed":
         yield "mixed", None
     for kind, mask in masks.items():
         own = values if len(masks) == 1 else pc.if_else(mask, values, None)
-        has_semicolons = role == "comma_cells"
-        if has_semicolons and kind == "float" and (pointed := cells.may_be_thousands(own)):
+        may_group = role == "comma_cells" and kind == "float" and not thousands
+        if may_group and (pointed := cells.may_be_thousands(own)):
             yield "point_or_thousands", pointed
-        elif has_semicolons and kind == "ambiguous":
-            yield "comma_or_thousands", mask
         else:
-            yield "integer" if kind == "long" else kind, mask
+            yield _cell_kind(kind, role, thousands), mask
         if kind in cells.GROUPS:
             if not cells.are_even_groups(own):
                 yield "uneven_groups", None
-            yield from _value_kinds(cells.ungrouped(own), "cells")
+            yield from _value_kinds(cells.ungrouped(own), "comma_cells", "none")
         elif kind in ("integer", "long", "float", "padded", "comma", "ambiguous"):
-            wide = numbers.doubles(own)
-            if numbers.is_narrowed(own, wide):
-                yield "narrowed", None
-            if kind == "long":
-                yield "huge", pc.and_(mask, numbers.integers(own).is_null())
-            elif kind != "padded":
-                yield "huge", numbers.beyond_float32(own, wide)
+            yield from _number_kinds(own, kind, mask)
 
 
 def _deep_kinds(column: pa.Array) -> Iterator[Seen]:
@@ -88,12 +112,14 @@ def _deep_kinds(column: pa.Array) -> Iterator[Seen]:
             yield Seen("beyond_double")
 
 
-def _column_kinds(column: pa.Array, role: Role | None) -> Iterator[Seen]:
+def _column_kinds(column: pa.Array, role: Role | None, thousands: str | None) -> Iterator[Seen]:
     """Examples have their row's place in the column, and no source yet."""
     if column.null_count:
         yield Seen("missing")
     if column.null_count == len(column):
         return
+    if role in UNITS_A_SECOND:
+        yield Seen("duration", value=role)
     if role == "nested" or columns.is_deep(column.type):
         yield from _deep_kinds(column)
         return
@@ -103,7 +129,7 @@ def _column_kinds(column: pa.Array, role: Role | None) -> Iterator[Seen]:
     else:
         yield Seen("scalar")
     values = columns.leaves(column)
-    for kind, mask in _value_kinds(values, role):
+    for kind, mask in _value_kinds(values, role, thousands):
         if mask is None or kind not in _QUOTED:
             yield Seen(kind)
         elif (first := pc.index(mask, True).as_py()) >= 0:
@@ -115,7 +141,7 @@ def evidence(chunk: Chunk, source: str, first: int) -> tuple[tuple[str, str], ..
     places = chunk.places()
     found = {(TABLE, Seen("columns", source, names=tuple(chunk.columns)))} if len(places) else set()
     for name, column in chunk.columns.items():
-        for seen in _column_kinds(column, chunk.roles.get(name)):
+        for seen in _column_kinds(column, chunk.roles.get(name), chunk.thousands):
             if seen.kind in _QUOTED:
                 row = first + int(places[seen.row]) + 1
                 found.add((name, seen._replace(source=source, row=row)))
@@ -145,13 +171,15 @@ def settled(chunk: Chunk, schema: Mapping[str, str], first: int) -> Chunk:
             values, comma = columns.leaves(flat), roles.get(name) == "comma_cells"
             if types.is_nested(values.type):
                 values = columns.as_text(values)
+            values = cells.as_thousands(values, chunk.thousands)
             values, unfit = numbers.forced(values, type, decimal_comma=comma)
             reject(name, flat, unfit, f"{type} cannot hold")
             column = result[name] = columns.with_leaves(flat, values)
-            roles[name] = "comma_cells" if comma else "cells"
+            if types.is_string(values.type) and not comma:
+                roles[name] = "cells"
         if columns.is_list(column.type) and not columns.is_deep(column.type):
             gaps = column.flatten().is_null()
             if type != "bytes":
                 gaps = numbers.doubles(column.flatten()).is_null()
             reject(name, column, gaps, "a list cannot hold")
-    return Chunk(result, chunk.count, roles, chunk.faults).without(faults)
+    return replace(chunk, columns=result, roles=roles).without(faults)

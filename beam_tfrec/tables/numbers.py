@@ -9,6 +9,8 @@ from beam_tfrec.tables.columns import as_text
 
 # From here on, a double rounds to a float32 infinity.
 _FLOAT32_END = 2.0**128 - 2.0**103
+_LARGE = 2.0**15  # days since 1900 are more
+_MERGED_BY_CHANCE = 0.1
 
 
 def doubles(values: pa.Array) -> pa.Array:
@@ -51,6 +53,30 @@ def is_narrowed(values: pa.Array, wide: pa.Array) -> bool:
     if not pa.types.is_floating(values.type):
         changed |= np.isfinite(exact) & (np.abs(exact) >= 2**53)  # a double may have lost digits
     return bool(changed.any())
+
+
+def has_fraction(values: pa.Array, wide: pa.Array) -> bool:
+    """Whether int64 cannot hold a value other than NaN, given the same as doubles."""
+    exact = wide.to_numpy(zero_copy_only=False)
+    if (np.floor(exact) < exact).any():
+        return True
+    return bool(integers(values).null_count > np.isnan(exact).sum())
+
+
+def magnitudes(wide: pa.Array) -> list[int]:
+    """The binary exponents of the least and the greatest value above 0."""
+    exact = wide.to_numpy(zero_copy_only=False)
+    positive = exact[exact > 0]
+    return np.frexp([positive.min(), positive.max()])[1].tolist() if len(positive) else []
+
+
+def are_merged(wide: pa.Array) -> bool:
+    """Whether float32 makes one of many large values that differ, as times and ids do."""
+    exact = wide.to_numpy(zero_copy_only=False)
+    large = np.sort(exact[(np.abs(exact) >= _LARGE) & (np.abs(exact) < _FLOAT32_END)])
+    differ = np.diff(large) > np.abs(large[1:]) * 1e-14  # by more than arithmetic's noise
+    merged = differ & (np.diff(large.astype(np.float32)) == 0)
+    return bool(merged.sum() > differ.sum() * _MERGED_BY_CHANCE)
 
 
 def forced(values: pa.Array, type: str, *, decimal_comma: bool) -> tuple[pa.Array, pa.Array]:

@@ -7,26 +7,34 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from beam_tfrec.errors import DatasetError, UsageError
+from beam_tfrec.errors import DatasetError, QuestionError, UsageError
 from beam_tfrec.findings import finding
+from beam_tfrec.layout import flag_text, question
 from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
 from beam_tfrec.tables.cells import GROUPS
+from beam_tfrec.tables.chunk import UNITS_A_SECOND
 from beam_tfrec.tables.kinds import TABLE, Seen
 from beam_tfrec.wording import printable
 
 Kinds = dict[str, list[Seen]]  # of one column, each list in the order of the files and their rows
 Feature = dict[str, Any]
-_NUMBERS = {"integer", "float", "infinite", "comma", "ambiguous", "formatted"}
+_DOUBTS = {"comma_or_thousands": ",", "point_or_thousands": "."}
+_NUMBERS = {"integer", "float", "infinite", "comma", "formatted", *_DOUBTS}
 _VALUES = {*_NUMBERS, "boolean", "text", "padded", "bytes", "mixed", "na"}
 _DECIMAL_MARKS = {"float": ".", "comma_groups": ".", "comma": ",", "point_groups": ","}
 _GROUPED = (*GROUPS, "thousands")
-_DOUBTS = {"ambiguous": ",", "comma_or_thousands": ",", "point_or_thousands": "."}
+_FLOAT32_BITS = 24
 
 
 def _example(kinds: Kinds, kind: str) -> str:
     seen = kinds[kind][0]
     return f"{seen.value} in row {seen.row} of {printable(seen.source)}"
+
+
+def _schema_flag(names: Iterable[str], type: str, options: Options) -> str:
+    types = {**(options.schema or {}), **dict.fromkeys(names, type)}
+    return flag_text("schema", ",".join(f"{name}={own}" for name, own in types.items()))
 
 
 def _why_text(kinds: Kinds) -> str | None:
@@ -44,10 +52,6 @@ def _why_text(kinds: Kinds) -> str | None:
         return "its values are of several types"
     if "even_groups" in kinds:
         return f"{_example(kinds, 'even_groups')} may be one number or several"
-    if "ambiguous" in kinds and "comma" not in kinds:
-        return f"the mark in {_example(kinds, 'ambiguous')} may be decimal or for thousands"
-    if "point_or_thousands" in kinds:
-        return f"the mark in {_example(kinds, 'point_or_thousands')} may be for thousands"
     if len(_decimal_marks(kinds)) > 1:
         return "some of its numbers are written as 1,234.5 is, and some as 1.234,5"
     return None
@@ -57,7 +61,10 @@ def _value_type(kinds: Kinds) -> str:
     if kinds.keys() & {"text", "padded", "bytes"} or _why_text(kinds):
         return "bytes"
     if kinds.keys() & {"float", "infinite", "comma"}:
-        return "float"
+        # pandas writes the integers of a column with gaps as floats.
+        is_whole = kinds.keys().isdisjoint(("fraction", "infinite"))
+        has_gap_in_list = "nan" in kinds and "list" in kinds
+        return "int64" if is_whole and "narrowed" in kinds and not has_gap_in_list else "float"
     return "int64" if kinds.keys() & {"integer", "boolean"} else "bytes"
 
 
@@ -101,6 +108,13 @@ def _feature(kinds: Kinds, asked: str | None) -> tuple[Feature, list[tuple[str, 
         if type != "bytes" and "na" in kinds:
             notes.append(("column_gaps", f"has words for no value, first {_example(kinds, 'na')}"))
             optional = True
+        optional |= type == "int64" and "nan" in kinds
+    if units := sorted(
+        {seen.value for seen in kinds.get("duration", ())}, key=UNITS_A_SECOND.__getitem__
+    )[::-1]:
+        feature["unit"] = units[0]
+        if len(units) > 1:
+            notes.append(("column_rescaled", f"has durations in {' and '.join(units)}"))
     if feature["list"]:
         lengths = {seen.shape[0] for seen in kinds["list"]}
         lengths |= {n for n, kind in enumerate(("missing", "scalar")) if kind in kinds}
@@ -115,24 +129,71 @@ def _decimal_marks(*columns: Kinds) -> set[str]:
     return {mark for kind, mark in _DECIMAL_MARKS.items() if any(kind in x for x in columns)}
 
 
-def _settle_marks(columns: dict[str, Kinds]) -> None:
-    """What 1,250 and 1.250 are, if the column's other numbers agree, or else the table's."""
+def _ask_mark(name: str, kinds: Kinds, doubt: str, options: Options) -> QuestionError:
+    answers = {
+        "comma_or_list": [("--decimal=,", "It is one number, with a decimal comma.")],
+        "comma_or_thousands": [
+            ("--decimal=.", "The comma groups thousands."),
+            ("--decimal=,", "The comma is the decimal mark."),
+        ],
+        "point_or_thousands": [
+            ("--thousands=none", "The point is a decimal mark."),
+            ("--thousands=.", "The point groups thousands."),
+        ],
+    }[doubt]
+    as_text = _schema_flag([name], "bytes", options), "It is text, such as a list of ids."
+    doubt = (
+        f"The column '{printable(name)}' has {_example(kinds, doubt)}, which has several meanings."
+    )
+    return question(doubt, [*answers, as_text])
+
+
+def _settle_marks(columns: dict[str, Kinds], options: Options) -> None:
+    """What 1,250 and 1.250 are, if the column's other numbers tell, or else the table's."""
     for kinds in columns.values():
         for kind in GROUPS:
             if kind in kinds and "uneven_groups" not in kinds:
                 kinds["even_groups"] = kinds.pop(kind)
     everywhere = _decimal_marks(*columns.values())
-    for kinds in columns.values():
-        decimal = _decimal_marks(kinds) or everywhere
+    groups_by_points = any("point_groups" in kinds for kinds in columns.values())
+    for name, kinds in columns.items():
+        asked = (options.schema or {}).get(name)
+        if "comma_or_list" in kinds:
+            is_known = asked or "point_groups" in kinds
+            kinds.setdefault("comma", kinds["comma_or_list"])
+            if not is_known and _value_type(kinds) != "bytes":
+                raise _ask_mark(name, kinds, "comma_or_list", options)
+        own = _decimal_marks(kinds)
         for doubt, mark in _DOUBTS.items():
+            # Coordinates keep their points even among decimal commas.
+            is_mixed = mark == "." and everywhere == {","} and not groups_by_points
+            decimal = own or (set() if is_mixed else everywhere)
             if doubt not in kinds:
                 continue
-            if len(decimal) == 1 and mark not in decimal:
-                kinds["integer"] = kinds["thousands"] = kinds.pop(doubt)
-            elif doubt == "comma_or_thousands":  # between semicolons, a comma is usually decimal
-                kinds.setdefault("comma" if decimal <= {","} else "ambiguous", kinds.pop(doubt))
-            elif doubt == "point_or_thousands" and decimal == {"."}:
-                kinds.setdefault("float", kinds.pop(doubt))
+            if decimal == {mark}:
+                kinds.setdefault("float" if mark == "." else "comma", kinds[doubt])
+            elif len(decimal) == 1:
+                kinds["integer"] = kinds["thousands"] = kinds[doubt]
+            elif (asked or _value_type(kinds | {"integer": []})) != "bytes":
+                raise _ask_mark(name, kinds, doubt, options)
+
+
+def _check_rounding(columns: dict[str, Kinds], options: Options) -> None:
+    """Asks before float32 blurs times or ids: values that it merges, or all of one large size."""
+
+    def is_blurred(kinds: Kinds) -> bool:
+        sizes = [int(kind[2:]) for kind in kinds if kind.startswith("2^")] or [0]
+        are_alike = min(sizes) > _FLOAT32_BITS and max(sizes) - min(sizes) <= 2
+        return "merged" in kinds or ("narrowed" in kinds and are_alike)
+
+    free = (x for x in columns if x not in (options.schema or {}))
+    if names := [x for x in free if _value_type(columns[x]) == "float" and is_blurred(columns[x])]:
+        answers = [
+            (_schema_flag(names, "bytes", options), "Keep every digit, as text."),
+            (_schema_flag(names, "float", options), "Round them to about seven digits."),
+        ]
+        shown = printable(", ".join(f"'{name}'" for name in names))
+        raise question(f"The values of {shown} may be times or ids, which float32 blurs.", answers)
 
 
 def _absences(names: Iterable[str], headings: list[Seen]) -> Iterator[Finding]:
@@ -171,7 +232,8 @@ def feature_types(
     if unknown := asked.keys() - columns.keys():
         known = printable(", ".join(columns), 500)
         raise UsageError(f"--schema: there is no column {min(unknown)}. The columns are {known}.")
-    _settle_marks(columns)
+    _settle_marks(columns, options)
+    _check_rounding(columns, options)
     everywhere = set(columns).intersection(*(heading.names for heading in headings))
     sources = {heading.source for heading in headings}
     source = sources.pop() if len(sources) == 1 else "."

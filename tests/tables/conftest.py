@@ -1,5 +1,7 @@
 import io
 import json
+import re
+import shlex
 import tempfile
 from itertools import starmap
 from pathlib import Path
@@ -8,13 +10,15 @@ from typing import NamedTuple
 import pytest
 
 from beam_tfrec.codecs.example import Example
-from beam_tfrec.formats.table import table_csv
-from beam_tfrec.formats.table.format import Table
-from beam_tfrec.formats.table.table_text import Block
-from beam_tfrec.model import Finding, Rows, Work
+from beam_tfrec.errors import QuestionError
+from beam_tfrec.formats.source import Source, new_tree
+from beam_tfrec.formats.table import csv
+from beam_tfrec.formats.table.text import Block
+from beam_tfrec.model import Finding, Rows
 from beam_tfrec.options import parse_options
 from beam_tfrec.tables import chunk
 from beam_tfrec.tables.encode import encode_rows
+from beam_tfrec.tables.examine import examine
 from beam_tfrec.tables.schema import feature_types
 from tests.helpers import write
 
@@ -29,6 +33,10 @@ class Result(NamedTuple):
         return [list(getattr(x, x.WhichOneof("kind")).value) for x in lists]
 
     @property
+    def table(self):
+        return {key: self.column(key) for key in self.features}
+
+    @property
     def codes(self):
         return sorted(issue.code for issue in self.issues)
 
@@ -39,14 +47,18 @@ class Result(NamedTuple):
 
 def read_path(path, **options):
     """The reader and the encoder without the pipeline between them, which shuffles the rows."""
-    table = Table(parse_options("table", {"input": path, **options}))
-    items = [y for x in table.survey() for y in (table.parse(x.file) if type(x) is Work else [x])]
-    items = list(table.rounds[0].step(items, table))
+    options = parse_options(options.pop("format", "table"), {"input": path, **options})
+    tree = new_tree(options.input[0], None, options)
+    files = list(tree.input.files())
+    for file in files:
+        tree.add(file)
+    items = Source(tree, None, options).read(sorted(files, key=lambda file: file.name))
+    items = [examine(x, options) if type(x) is Rows else x for x in items]
     runs, issues = ([x for x in items if type(x) is kind] for kind in (Rows, Finding))
-    features = feature_types({x for rows in runs for x in rows.kinds}, table.options, issues)
+    features = feature_types({x for rows in runs for x in rows.kinds}, options, issues)
     records = []
     for rows in runs:
-        encoded, rejections = encode_rows(rows, features, table.options)
+        encoded, rejections = encode_rows(rows, features, options)
         assert len(encoded) == rows.count and encoded.null_count == len(rejections)
         records += encoded.to_pylist()
         issues += rejections
@@ -56,6 +68,18 @@ def read_path(path, **options):
 def read(content, name="t.csv", **options):
     with tempfile.TemporaryDirectory() as folder:
         return read_path(write(Path(folder), {name: content}) / name, **options)
+
+
+def answers(function, *arguments, **options):
+    """The call has to ask. This gives its result with each answer's flags added, by those flags."""
+    with pytest.raises(QuestionError) as asked:
+        function(*arguments, **options)
+    results = {}
+    for line in re.findall(r"^  (--.*)", str(asked.value), re.MULTILINE):
+        flags = dict(flag[2:].split("=", 1) for flag in shlex.split(line))
+        results[line] = function(*arguments, **options | flags)
+    assert len(results) > 1
+    return results
 
 
 def read_json(*rows, **options):
@@ -75,4 +99,4 @@ def any_chunks(request, monkeypatch):
     """Where chunks end may not change a type or a value."""
     if request.param == "a chunk a row":
         monkeypatch.setattr(chunk, "CHUNK_BYTES", 1)
-        monkeypatch.setattr(table_csv, "_body", _a_block_a_line(table_csv._body))
+        monkeypatch.setattr(csv, "_body", _a_block_a_line(csv._body))

@@ -3,13 +3,13 @@ import gzip
 import io
 
 import pytest
+from beam_tfrec.formats.table.table_header import Dialect
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.formats.table import table_csv, table_text
-from beam_tfrec.formats.table.table_header import Dialect, Header
-from tests.tables.conftest import read
+from beam_tfrec.formats.table import table_text
+from tests.tables.conftest import answers, read
 
 CLEAN = "id,city,price\n1,Zürich,1.5\n2,Oslo,\n3,Lima,-2.25\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -53,7 +53,15 @@ def test_variants_give_the_same_records(name, any_chunks):
         (["1", "1e3", "-inf"], "float", [1, 1000, float("-inf")], []),
         (["0.5", "NaN"], "float", [0.5, None], ["column_gaps"]),
         (["0.5", "16777217"], "float", [0.5, 16777216], ["column_narrowed"]),
-        (["1,5", "2,125"], "float", [1.5, 2.125], []),
+        (["-1,5", "2,125"], "float", [-1.5, 2.125], []),
+        (["1,5", "1,5,9"], "bytes", None, ["column_as_text"]),
+        (
+            ["123456789.0", "NaN", "-7.", "1e3"],
+            "int64",
+            [123456789, None, -7, 1000],
+            ["column_gaps"],
+        ),
+        (["1.0", "2.0"], "float", [1, 2], []),
         (["NA", " DE"], "bytes", None, []),
         (["2024-01-02", "0x1F"], "bytes", None, []),
         (["007", "12"], "bytes", None, ["column_as_text"]),
@@ -63,7 +71,6 @@ def test_variants_give_the_same_records(name, any_chunks):
         (["1", "9223372036854775808"], "bytes", None, ["column_as_text"]),
         (["1.5", "1e39"], "bytes", None, ["column_as_text"]),
         (["1.5", "1e999"], "bytes", None, ["column_as_text"]),
-        (["12", "1,250"], "bytes", None, ["column_as_text"]),
         (["1,250.5", "1,000,000", "2,500"], "float", [1250.5, 1e6, 2500], ["column_grouped"]),
         (["1,234,567", "-2,500", "7"], "int64", [1234567, -2500, 7], ["column_grouped"]),
         (["1 234 567", "2\u202f500", "1'000"], "int64", [1234567, 2500, 1000], ["column_grouped"]),
@@ -95,18 +102,16 @@ def test_a_finding_quotes_the_first_odd_value(any_chunks):
 @pytest.mark.parametrize(
     ("cell", "other", "value"),
     [
-        ("1,250", "x", 1.25),
+        ("1,250", "0,5", 1.25),
         ("1,250", "0.5", 1250),
         ("1.250", "0.5", 1.25),
-        ("1.250", "0,5", 1250),
         ("1.250", "1.234.567", 1250),
-        ("1.250", "x", b"1.250"),
     ],
 )
 def test_between_semicolons_other_numbers_tell_the_decimal_mark(cell, other, value, any_chunks):
     result = read(f"a;b\n{cell};{other}\n7;{other}\n")
     assert result.column("a")[0] == [value]
-    codes = {bytes: {"column_as_text"}, int: {"column_grouped"}, float: set()}
+    codes = {int: {"column_grouped"}, float: set()}
     assert set(result.codes) == codes[type(value)]
 
 
@@ -131,20 +136,28 @@ def test_schema_names_a_column_that_is_not_there():
 @pytest.mark.parametrize(
     ("text", "names", "rows", "codes"),
     [
-        ("5.5,3,setosa\n4.5,3,setosa\n", "column_1 column_2 column_3", 2, ["header_missing"]),
+        ("5.5,3,setosa\n4.5,3,setosa\n", "column_1 column_2 column_3", 2, []),
         (
             "1,?,007\n2,5,8\n",
             "column_1 column_2 column_3",
             2,
-            ["column_as_text", "column_gaps", "header_missing"],
+            ["column_as_text", "column_gaps"],
         ),
-        ("low,big\nlow,small\nhigh,big\n", "column_1 column_2", 3, ["header_missing"]),
-        ("word,kind\nword,noun\nrun,verb\nword,kind\n", "kind word", 2, []),
+        ("low,big\nlow,small\nhigh,big\n", "column_1 column_2", 3, []),
+        (
+            "2024-01-01,login,a\n2024-01-02,logout,b\n2024-01-03,login,c\n",
+            "column_1 column_2 column_3",
+            3,
+            [],
+        ),
+        ("00123,red\n00124,green\n00125,blue\n", "column_1 column_2", 3, []),
+        ("1999,2004\n1987,1990\n2001,2010\n", "column_1 column_2", 3, []),
+        ("day,what\n2024-01-01,day\n2024-01-02,night\n", "day what", 2, []),
+        ("land,2020-01-01,2020-01-02\nPeru,5,6\n", "2020-01-01 2020-01-02 land", 1, []),
         ("state,2018\nOhio,R+7\n", "2018 state", 1, []),
-        ("1\n2\n", "column_1", 2, ["header_missing"]),
-        ("0,1,2\n5,6,7\n", "0 1 2", 1, []),
+        ("1\n2\n", "column_1", 2, []),
+        ("0,1,2\n5.5,6.5,7\n", "0 1 2", 1, []),
         ("land,1990,2000\nPeru,5,6\n", "1990 2000 land", 1, []),
-        ("size,50\n1,2\n", "50 size", 1, []),
         (",a,a,a_3\n0,1,2,3\n", "a a_3 a_3_ column_1", 1, ["column_renamed"] * 2),
         ("Sales\na,b\n1,2\n", "a b", 1, ["title_ignored"]),
         ("text\none; two\nthree\n", "text", 2, []),
@@ -153,6 +166,38 @@ def test_schema_names_a_column_that_is_not_there():
 def test_headers(text, names, rows, codes):
     result = read(text)
     assert (" ".join(result.features), len(result.records), result.codes) == (names, rows, codes)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "names"),
+    [
+        ("1,unknown,3.5\n2,40,2.5\n3,41,1.5\n", "--header=none", "column_1 column_2 column_3"),
+        (
+            "name,score,score\nA,absent,sick\nB,30,100\nC,40,200\n",
+            "--header=1",
+            "name score score_3",
+        ),
+        (
+            "ok\tSee you at noon\nok\tOn my way\nspam\tA prize\n",
+            "--header=none",
+            "column_1 column_2",
+        ),
+        ("0,1\n0,2\n1,2\n2,3\n", "--header=none", "column_1 column_2"),
+        ("price\n1,5\n2,5\n3,25\n", "--header=1 --separator=tab --decimal=,", "price"),
+        ("text\nyes, please\nno, thanks\n", "--header=1 --separator=tab", "text"),
+        ("gene,10,20,30\nA,1.5,2.5,3.5\nB,2.5,3.5,4.5\n", "--header=1", "10 20 30 gene"),
+        ("size,50\n1,2\n", "--header=1", "50 size"),
+        (
+            "It is a fine day.\tDer Tag ist sehr schön.\nI am on my way.\tIch bin auf dem Weg.\n",
+            "--header=none",
+            "column_1 column_2",
+        ),
+    ],
+)
+def test_a_first_row_in_doubt_is_asked_about(text, flags, names):
+    result = answers(read, text)[flags]
+    rows = text.count("\n") - ("none" not in flags)
+    assert (" ".join(result.features), len(result.records)) == (names, rows)
 
 
 def test_ragged_rows_are_rejected_by_line(any_chunks):
@@ -180,9 +225,10 @@ def test_arrow_reads_only_what_the_csv_module_reads_alike(rows, data):
     place = data.draw(st.integers(0, len(written.getvalue())))
     damage = data.draw(st.sampled_from(["", "", '"', ",", "\n"]))
     text = written.getvalue()[:place] + damage + written.getvalue()[place:]
-    header = Header(Dialect(","), ["a", "b"], ["a", "b"], 1, [])
-    if fast := table_csv.read_regular(text, header):
-        assert fast == table_csv.read_strictly(table_text.Block(1, text), header, last=True)[0]
+    dialect = Dialect(quoting=data.draw(st.sampled_from(["csv", "none"])), empty_rows="skip")
+    reader = CsvReader("t.csv", dialect, Heading(["a", "b"], ["a", "b"], 2, []))
+    if fast := reader.read_regular(text):
+        assert fast == reader.read_strictly(table_text.Block(1, text), last=True)[0]
 
 
 @pytest.mark.parametrize(

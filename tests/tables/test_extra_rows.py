@@ -1,63 +1,67 @@
-"""Rows that are no examples: units, the second row of a header, and totals."""
+"""Rows that may be no examples: units, the second row of a heading, totals, and empty rows."""
 
 import pytest
 
-from beam_tfrec.errors import DatasetError
-from tests.tables.conftest import read
+from tests.tables.conftest import answers, read
 
 HEADER, ROWS = "city,people,area\n", "Oslo,1200,1.5\nLima,2500,2.25\nRome,40,\n"
+UNITS = "--header=1 --first_row=3"
 
 
 @pytest.mark.parametrize(
-    ("text", "code"),
+    ("text", "flags", "code"),
     [
-        (HEADER + ",-,km²\n" + ROWS, "units_ignored"),
-        (HEADER + "[name],(persons),[ha]\n" + ROWS, "units_ignored"),
-        ("Place,Size,\n" + HEADER + ROWS, "header_merged"),
-        (HEADER + ROWS + "Total,3740,3.75\n", "total_ignored"),
-        (HEADER + ROWS + '\nGrand Total:,"3,740",$3.8\n,,\n', "total_ignored"),
-        (HEADER + ROWS + ",3740,3.75\n", "total_ignored"),
+        (HEADER + ",-,km²\n" + ROWS, UNITS, "units_ignored"),
+        (HEADER + "[name],(persons),[ha]\n" + ROWS, UNITS, "units_ignored"),
+        (HEADER + "name,persons,hectares\n" + ROWS, UNITS, "units_ignored"),
+        (HEADER + ",,acres\n" + ROWS, UNITS, "units_ignored"),
+        ("Place,Size,\n" + HEADER + ROWS, "--header=2", "title_ignored"),
+        (HEADER + ROWS + "Total,3740,3.75\n", "--footer=skip", "total_ignored"),
+        (HEADER + ROWS + "Total,3740,3.75\nAverage,1247,1.9\n", "--footer=skip", "total_ignored"),
+        (HEADER + ROWS + '\nGrand Total:,"3,740",$3.8\n', "--footer=skip", "total_ignored"),
+        (HEADER + ROWS + ",3740,3.75\n", "--footer=skip", "total_ignored"),
+        (HEADER + ROWS + "Source: a census,,\n", "--footer=skip", "total_ignored"),
     ],
 )
-def test_the_records_are_those_of_the_clean_table(text, code, any_chunks):
-    clean, saved = read(HEADER + ROWS), read(text)
+def test_an_answer_gives_the_records_of_the_clean_table(text, flags, code, any_chunks):
+    clean, saved = read(HEADER + ROWS), answers(read, text)[flags]
     assert (saved.features, saved.records, saved.codes) == (clean.features, clean.records, [code])
 
 
-def test_footnotes_go_with_the_totals_and_malformed_rows_are_still_rejected():
-    result = read(HEADER + "x\n" + ROWS + "Total,3740,\nSource: a census,,\ny\n")
+def test_rows_under_a_total_may_be_examples(any_chunks):
+    found = answers(read, "name,n\nA,1\nB,2\nTotal,3\nC,\nD,\n")
+    assert {flags: b"".join(x for [x] in own.column("name")) for flags, own in found.items()} == {
+        "--footer=skip": b"AB",
+        "--footer=skip_totals": b"ABCD",
+        "--footer=keep": b"ABTotalCD",
+    }
+
+
+def test_malformed_rows_are_still_rejected_beside_a_footer(any_chunks):
+    result = read(HEADER + "x\n" + ROWS + "Total,3740,\nSource: a census,,\ny\n", footer="skip")
     assert [bool(x) for x in result.records] == [False, True, True, True, False]
-    assert "row 5 ('Total'), which holds the sums of the rows above, and 1 foot" in result.messages
+    assert "Ignored 2 rows, from row 5, 'Total 3740'" in result.messages
+
+
+def test_a_file_with_no_footer_loses_nothing_to_the_flag():
+    assert read(HEADER + ROWS, footer="skip") == read(HEADER + ROWS)
 
 
 @pytest.mark.parametrize(
-    "header",
-    ["city,low,,high,\n,min,max,min,max\n", ",low,low,high,high\n,min,max,min,max\ncity,,,,\n"],
+    ("header", "flag"),
+    [
+        ("city,low,,high,\n,min,max,min,max\n", "--header=1-2"),
+        (",low,low,high,high\n,min,max,min,max\ncity,,,,\n", "--header=1-3"),
+    ],
 )
-def test_names_that_repeat_are_joined_to_their_groups(header):
-    result = read(header + "Oslo,1,2,3,4\n")
-    assert {key: result.column(key) for key in result.features} == {
+def test_names_are_joined_to_their_groups(header, flag):
+    assert answers(read, header + "Oslo,1,2,3,4\n")[flag].table == {
         "city": [[b"Oslo"]],
         "low/min": [[1]],
         "low/max": [[2]],
         "high/min": [[3]],
         "high/max": [[4]],
     }
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        (ROWS + "Total,900,1\n", r"row 4 \('Total'\) may hold totals"),
-        (ROWS + "Total,3740,3.75\nAverage,1247,1.9\n", r"row 5 \('Average'\) may hold totals"),
-        (ROWS + ",3740,\n", "row 4 may hold totals"),
-        ("name,persons,hectares\n" + ROWS, "line 2 has words such as 'persons'"),
-        (",,acres\n" + ROWS, "line 2 has words such as 'acres'"),
-    ],
-)
-def test_a_row_in_doubt_stops_the_run(rows, message, any_chunks):
-    with pytest.raises(DatasetError, match=f"t.csv: {message}"):
-        read(HEADER + rows)
 
 
 @pytest.mark.parametrize(
@@ -69,8 +73,23 @@ def test_a_row_in_doubt_stops_the_run(rows, message, any_chunks):
         ROWS + "Total,3740,3.75\n" + ROWS + "Total,3740,3.75\n",
         "Bern,unknown,unknown\n" + ROWS,
         "Bern,<5,?\n" + ROWS,
-        "m,,g\n" + ROWS,
     ],
 )
 def test_examples_are_kept(rows, any_chunks):
     assert len(read(HEADER + rows).column("city")) == rows.count("\n")
+
+
+def test_pandas_marks_a_missing_value_in_one_column(any_chunks):
+    assert read('x\n1\n""\n3\n\n').column("x") == [[1], [], [3]]
+
+
+@pytest.mark.parametrize("text", ["x\n1\n\n3\n", "x,y\n1,\n,\n,4\n"])
+def test_an_empty_row_that_may_be_an_example_is_asked_about(text):
+    found = answers(read, text)
+    assert [len(x.records) for x in found.values()] == [2, 3]
+    assert found["--empty_rows=skip"].codes == ["row_ignored"]
+
+
+def test_spacing_is_reported():
+    result = read(HEADER + ",,\n" + ROWS + HEADER + "\n")
+    assert len(result.records) == 3 and "2 rows, from line 2" in result.messages

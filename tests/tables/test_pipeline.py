@@ -56,7 +56,7 @@ def test_a_folder_has_splits_and_one_set_of_types(tmp_path):
     }
     assert read_records(output, "test") == [{"x": [0.5], "y": []}]
     assert {(x["source"], x["code"]) for x in read_issues(output)} == {
-        ("sample_submission.csv", "table_ignored"),
+        ("sample_submission.csv", "file_ignored"),
         ("test.tsv", "column_absent"),
     }
 
@@ -90,8 +90,8 @@ def test_rejected_rows_count_against_the_threshold(tmp_path):
     [
         ("a.xml", xml(), "pipelines.voc"),
         ("a.jpg", picture(), "pipelines.classification"),
-        ("a.csv", "a,b\n", "Looked for rows"),
-        ("a.csv", "", "Looked for rows"),
+        ("a.csv", "a,b\n", "No row was found"),
+        ("a.csv", "", "No row was found"),
         ("a.jsonl", "no\nway\n", "rejected"),
     ],
     ids=range(5),

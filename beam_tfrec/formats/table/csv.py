@@ -7,6 +7,7 @@ the `csv` module, which is slower, but strict about quotation marks and exact ab
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 
 import numpy as np
@@ -15,8 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from beam_tfrec import limits
-from beam_tfrec.formats.table.header import Header, read_header
+from beam_tfrec.findings import finding
+from beam_tfrec.formats.table.heading import Heading
+from beam_tfrec.formats.table.layout import Dialect
 from beam_tfrec.formats.table.text import Block
+from beam_tfrec.layout import question
 from beam_tfrec.model import Finding
 from beam_tfrec.tables.chunk import Chunk, Faults, Role
 from beam_tfrec.threads import map_ahead
@@ -24,114 +28,167 @@ from beam_tfrec.wording import plural
 
 _NOTHING = Block(0, "")
 _THREADS = 2
+csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS * 2))
 
 
-def _chunk(columns: list[pa.Array], header: Header, faults: Faults) -> Chunk:
-    # Spreadsheets separate with semicolons where the comma is the decimal mark.
-    role: Role = "comma_cells" if header.dialect.separator == ";" else "cells"
-    named = dict(zip(header.names, columns, strict=True))
-    return Chunk(named, len(columns[0]) + len(faults), dict.fromkeys(named, role), faults)
+def _body(start: str, blocks: Iterator[Block], first_row: int) -> Iterator[Block]:
+    above = sum(map(len, islice(io.StringIO(start, newline=""), first_row - 1)))
+    return chain([Block(first_row, start[above:])], blocks)
 
 
-def _is_filler(cells: list[str], header: Header) -> bool:
-    """Whether a row is empty, or is the header again, as where files were joined."""
-    stripped = [cell.strip() for cell in cells]
-    return not any(stripped) or (len(cells) > 1 and stripped == header.cells)
+@dataclass
+class CsvReader:
+    """Reads one file."""
 
+    source: str
+    dialect: Dialect
+    heading: Heading
+    fillers: int = 0  # rows that were passed over, blank lines apart
+    first_filler: int = 0  # its line
 
-def _has_filler(columns: list[pa.Array], header: Header) -> bool:
-    suspects = np.arange(len(columns[0]))
-    for column, heading in zip(columns, header.cells or [""] * len(columns), strict=True):
-        stripped = pc.utf8_trim_whitespace(column.take(suspects)).fill_null("")
-        suspects = suspects[np.asarray(pc.is_in(stripped, pa.array(["", heading])))]
-        if not len(suspects):
-            return False
-    return True
+    @property
+    def _may_not_quote(self) -> bool:
+        """Many files between tabs never do."""
+        return self.dialect.separator == "\t" and not self.dialect.quoting
 
+    def _chunk(self, columns: list[pa.Array], faults: Faults) -> Chunk:
+        role: Role = "comma_cells" if self.dialect.decimal == "," else "cells"
+        named = dict(zip(self.heading.names, columns, strict=True))
+        count, roles = len(columns[0]) + len(faults), dict.fromkeys(named, role)
+        return Chunk(named, count, roles, faults, self.dialect.thousands)
 
-def read_regular(text: str, header: Header) -> Chunk | None:
-    """The block's rows, unless it has anything that calls for `read_strictly`."""
-    separator, data = header.dialect.separator, text.encode()
-    if header.dialect.spaced or not separator.isascii() or text.startswith("\ufeff"):
-        return None
-    if b'"' in data:
-        end = rf"\x{ord(separator):02x}\r\n"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{end}][^{end}]*)?'
-        if not pc.match_substring_regex(pa.array([data]), f"^{cell}(?:[{end}]{cell})*$")[0].as_py():
+    def _has_filler(self, columns: list[pa.Array]) -> bool:
+        """Whether a row may be empty, or the heading again, as where files were joined."""
+        suspects = np.arange(len(columns[0]))
+        for column, name in zip(columns, self.heading.cells or [""] * len(columns), strict=True):
+            stripped = pc.utf8_trim_whitespace(column.take(suspects)).fill_null("")
+            suspects = suspects[np.asarray(pc.is_in(stripped, pa.array(["", name])))]
+            if not len(suspects):
+                return False
+        return True
+
+    def read_regular(self, text: str) -> Chunk | None:
+        """The block's rows, unless it has anything that calls for `read_strictly`."""
+        dialect, names, data = self.dialect, self.heading.names, text.encode()
+        if dialect.spaced or not dialect.separator.isascii() or text.startswith("\ufeff"):
             return None
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=header.names, use_threads=False, block_size=len(data) + 1
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(header.names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    columns = [column.combine_chunks() for column in table.columns]
-    return None if _has_filler(columns, header) else _chunk(columns, header, {})
-
-
-def read_strictly(block: Block, header: Header, *, last: bool) -> tuple[Chunk, Block]:
-    """The block's rows, and the start of one that goes on in the next block."""
-    lines = io.StringIO(block.text, newline="").readlines()
-    width, done = len(header.names), 0
-    rows: list[list[str]] = []
-    faults: Faults = {}
-
-    def add(cells: list[str], fault: str | None = None) -> None:
-        if not fault and _is_filler(cells, header):
-            return
-        if not fault and (len(cells) < width or any(map(str.strip, cells[width:]))):
-            fault = f"has {plural(len(cells), 'cell')}, and the table {plural(width, 'column')}"
-        if fault:
-            faults[len(rows) + len(faults)] = "row_malformed", f"Line {block.line + done} {fault}"
-        else:
-            rows.append(cells)
-
-    while done < len(lines):
-        start, reader = done, header.dialect.reader(lines[x] for x in range(done, len(lines)))
+        if dialect.quoting != "none" and b'"' in data:
+            end = rf"\x{ord(dialect.separator):02x}\r\n"
+            quoted = r'[^"\t]' if self._may_not_quote else '[^"]'
+            cell = rf'(?:"(?:{quoted}|"")*"|[^"{end}][^{end}]*)?'
+            block = f"^{cell}(?:[{end}]{cell})*$"
+            if not pc.match_substring_regex(pa.array([data]), block)[0].as_py():
+                return None
         try:
-            for cells in reader:
-                add(cells)
-                done = start + reader.line_num
-        except csv.Error:
-            if not last and start + reader.line_num == len(lines):
-                if sum(map(len, lines[done:])) < limits.ROW_CHARACTERS:
-                    break
-            # Only its first line is given up, so that an open quote swallows no other row.
-            if header.dialect.separator == "\t":  # many such files never quote
-                add(lines[done].rstrip("\r\n").split("\t"))
-            else:
-                add([], "has a quotation mark that is not closed at the end of its cell")
-            done += 1
-    columns = [pa.array([row[x] or None for row in rows], pa.string()) for x in range(width)]
-    return _chunk(columns, header, faults), Block(block.line + done, "".join(lines[done:]))
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(data) + 1
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.separator,
+                    quote_char=dialect.quoting != "none" and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=len(names) > 1,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        return None if self._has_filler(columns) else self._chunk(columns, {})
 
+    def _check_quoting(self, lines: list[str], first: int) -> None:
+        """Asks if the lines of one row would each be a row, were quotation marks text."""
+        tabs = len(self.heading.names) - 1
+        if self._may_not_quote and tabs and all(x.count("\t") == tabs for x in lines if x.strip()):
+            answers = [
+                ("--quoting=none", "Quotation marks are text, and each line is a row."),
+                ("--quoting=csv", "They enclose a cell, which may have several lines."),
+            ]
+            span = f"Lines {first} to {first + len(lines) - 1} of {self.source}"
+            raise question(f"{span} may be one row or {len(lines)}.", answers)
 
-def _body(start: str, blocks: Iterator[Block], header: Header) -> Iterator[Block]:
-    above = sum(map(len, islice(io.StringIO(start, newline=""), header.lines)))
-    return chain([Block(1 + header.lines, start[above:])], blocks)
+    def _ask_empty(self, line: int) -> Exception:
+        answers = [
+            ("--empty_rows=skip", "Empty rows are spacing."),
+            ("--empty_rows=keep", "Each is a row whose values are all missing."),
+        ]
+        return question(f"Line {line} of {self.source} may be a row with no values.", answers)
 
+    def _pass_over(self, line: int) -> None:
+        self.fillers, self.first_filler = self.fillers + 1, self.first_filler or line
 
-def csv_rows(start: str, blocks: Iterator[Block], source: str) -> Iterator[Chunk | Finding]:
-    """The rows of a file's first block, and of the others."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS * 2))
-    if (header := read_header(start, source)) is None:
-        return
-    yield from header.findings
-    rest, body = _NOTHING, _body(start, blocks, header)
-    # Reading ahead assumes that no row goes on from the block before, which is nearly always so.
-    for block, ahead in map_ahead(lambda x: (x, read_regular(x.text, header)), body, _THREADS):
-        whole = Block(rest.line, rest.text + block.text) if rest.text else block
-        chunk, rest = read_regular(whole.text, header) if rest.text else ahead, _NOTHING
-        if chunk is None:
-            chunk, rest = read_strictly(whole, header, last=False)
-        yield chunk
-    yield read_strictly(rest, header, last=True)[0]
+    def read_strictly(self, block: Block, *, last: bool) -> tuple[Chunk, Block]:
+        """The block's rows, and the start of one that goes on in the next block."""
+        lines = io.StringIO(block.text, newline="").readlines()
+        width, done = len(self.heading.names), 0
+        rows: list[list[str]] = []
+        faults: Faults = {}
+        empty: list[tuple[int, int]] = []  # each such row's line, and how many rows precede it
+
+        def reject(fault: str) -> None:
+            faults[len(rows) + len(faults)] = "row_malformed", f"Line {block.line + done} {fault}"
+
+        def add(cells: list[str]) -> None:
+            stripped = [cell.strip() for cell in cells]
+            if len(cells) > 1 and stripped == self.heading.cells:
+                self._pass_over(block.line + done)
+            elif any(stripped) and (len(cells) < width or any(stripped[width:])):
+                reject(f"has {plural(len(cells), 'cell')}, and the table {plural(width, 'column')}")
+            elif any(stripped):
+                rows.append(cells)
+            elif len(cells) >= width or width == 1:
+                # Of one column, pandas writes a missing value as "", to tell it from a blank line.
+                is_marked = width == 1 and cells == [""]
+                if self.dialect.empty_rows == "keep" or (is_marked and not self.dialect.empty_rows):
+                    rows.append(cells or [""])
+                else:
+                    empty.append((block.line + done, len(rows)))
+
+        while done < len(lines):
+            start, reader = done, self.dialect.reader(lines[x] for x in range(done, len(lines)))
+            try:
+                for cells in reader:
+                    if (end := start + reader.line_num) > done + 1:
+                        self._check_quoting(lines[done:end], block.line + done)
+                    add(cells)
+                    done = end
+            except csv.Error:
+                if not last and start + reader.line_num == len(lines):
+                    if sum(map(len, lines[done:])) < limits.ROW_CHARACTERS:
+                        break
+                # Only its first line is given up, so that an open quote swallows no other row.
+                if self._may_not_quote:
+                    add(lines[done].rstrip("\r\n").split("\t"))
+                else:
+                    reject("has a quotation mark that is not closed at the end of its cell")
+                done += 1
+        columns = [pa.array([row[x] or None for row in rows], pa.string()) for x in range(width)]
+        # An empty row is spacing, unless it is among the rows and no column is always filled.
+        if empty and empty[0][1] < len(rows) and not self.dialect.empty_rows:
+            if width == 1 or all(column.null_count for column in columns):
+                raise self._ask_empty(empty[0][0])
+        for line, _ in empty:
+            self._pass_over(line)
+        return self._chunk(columns, faults), Block(block.line + done, "".join(lines[done:]))
+
+    def rows(self, start: str, blocks: Iterator[Block]) -> Iterator[Chunk | Finding]:
+        """The rows of the file's first block, and of the others."""
+        yield from self.heading.findings
+        rest, body = _NOTHING, _body(start, blocks, self.heading.first_row)
+        # Reading ahead assumes that no row goes on from the block before, as few do.
+        for block, ahead in map_ahead(lambda x: (x, self.read_regular(x.text)), body, _THREADS):
+            whole = Block(rest.line, rest.text + block.text) if rest.text else block
+            chunk, rest = self.read_regular(whole.text) if rest.text else ahead, _NOTHING
+            if chunk is None:
+                chunk, rest = self.read_strictly(whole, last=False)
+            yield chunk
+        yield self.read_strictly(rest, last=True)[0]
+        if self.fillers:
+            rows = f"{plural(self.fillers, 'row')}, from line {self.first_filler}"
+            yield finding("row_ignored", self.source, f"Ignored as empty or as the heading: {rows}")

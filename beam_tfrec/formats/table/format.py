@@ -1,142 +1,74 @@
-"""Tables: CSV, JSON Lines, Parquet and NumPy .npz."""
+"""Reading tables by their layout."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
 
-import pyarrow as pa
-
-from beam_tfrec import storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import Format, Role
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.formats.table import text
-from beam_tfrec.formats.table.csv import csv_rows
-from beam_tfrec.formats.table.header import distinct_names
-from beam_tfrec.formats.table.npz import npz_batches
-from beam_tfrec.formats.table.total import without_total
-from beam_tfrec.layout import Layout, Reading
+from beam_tfrec.formats.table import choices, detection
+from beam_tfrec.formats.table.layout import TableLayout
+from beam_tfrec.formats.table.reading import read_runs
+from beam_tfrec.formats.table.splits import plain_split
+from beam_tfrec.layout import PathMap, Reading, question
 from beam_tfrec.model import File, Finding, Item, Rows
 from beam_tfrec.options import Options
-from beam_tfrec.splits import split_of_file
-from beam_tfrec.tables.chunk import Chunk, from_columns, pack, spans
-from beam_tfrec.tables.columns import plain_columns
+from beam_tfrec.tables.chunk import pack
 from beam_tfrec.wording import printable
-
-_TABLE = re.compile(r"(?i).*\.((csv|tsv|tab|jsonl|ndjson)(\.gz)?|parquet|parq|pq|npz)")
-# Beside a table these are usually its description, so they are read only where there is none.
-_PERHAPS = re.compile(r"(?i).*\.(json|data)(\.gz)?")
-_IF_NAMED = re.compile(r"(?i)([^.]*|.*\.(txt|dat))(\.gz)?")
-_PARQUET_ROWS = 8192  # at a time, since a dictionary hides how large its rows are
-
-
-def _typed(batch: pa.RecordBatch, source: str) -> Iterator[Chunk]:
-    for start, count in spans(batch.num_rows, batch.nbytes):
-        columns = map(plain_columns, batch.schema.names, batch.slice(start, count).columns)
-        yield from_columns(chain.from_iterable(columns), count, {}, source)
-
-
-def _parquet_rows(file: File) -> Iterator[Chunk | Finding]:
-    import pyarrow.parquet
-
-    try:
-        with storage.open(file) as stream:
-            table = pyarrow.parquet.ParquetFile(
-                stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-            )
-            unique, findings = distinct_names(table.schema_arrow.names, file.name)
-            yield from findings
-            for group in range(table.num_row_groups):
-                about = table.metadata.row_group(group)
-                _, rows = next(spans(about.num_rows, about.total_byte_size), (0, 1))
-                for batch in table.iter_batches(
-                    min(rows, _PARQUET_ROWS), [group], use_threads=False
-                ):
-                    batch.validate(full=True)
-                    yield from _typed(batch.rename_columns(unique), file.name)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise  # a failure of storage, and no fault of the data
-        reason = printable(str(error).strip().rstrip("."), 200)
-        raise DatasetError(f"{file.name} cannot be read as Parquet: {reason}.") from None
-
-
-def _csv_again(file: File) -> Iterator[Chunk | Finding]:
-    blocks = text.blocks(file)
-    return csv_rows(next(blocks).text, blocks, file.name)
-
-
-def _text_rows(file: File) -> Iterator[Chunk | Finding]:
-    blocks = text.blocks(file)
-    if (first := next(blocks, None)) is None:
-        return
-    start = first.text[:4096].lstrip()
-    if re.match(r"<[?!]|<\w+[^>]*>\s*<", start):
-        raise DatasetError(f"{file.name} is XML or HTML. Pascal VOC XML is for pipelines.voc.")
-    if start.startswith("version https://git-lfs"):
-        raise DatasetError(f"{file.name} is a Git LFS pointer: fetch it with `git lfs pull`.")
-    if re.match(r'\[?\s*\{\s*"', start) or re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", file.name):
-        yield from text.json_lines(chain([first], blocks), file.name)
-    else:
-        rows = csv_rows(first.text, blocks, file.name)
-        yield from without_total(rows, lambda: _csv_again(file), file.name)
-
-
-def _read(file: File) -> Iterator[tuple[str | None, Chunk] | Finding]:
-    """Runs of rows, each with its split if the file itself says which."""
-    suffix, magic = names.suffix(file.name), storage.read(file, 0, 4)
-    if suffix == "npz":
-        for found in npz_batches(file):
-            if isinstance(found, Finding):
-                yield found
-            else:
-                yield from ((found[0], chunk) for chunk in _typed(found[1], file.name))
-        return
-    if magic == b"PK\3\4":
-        raise DatasetError(
-            f"{file.name} is a workbook or an archive: save it as CSV, or unpack it."
-        )
-    is_parquet = magic == b"PAR1" or suffix in ("parquet", "parq", "pq")
-    for item in _parquet_rows(file) if is_parquet else _text_rows(file):
-        yield item if isinstance(item, Finding) else (None, item)
-
-
-class TableLayout(Layout, frozen=True, kw_only=True, tag="table"):
-    pass
 
 
 class Table(Format[TableLayout]):
-    layout_type, task = TableLayout, "table"
-    kinds = ("csv", "tsv", "tab", "jsonl", "ndjson", "parquet", "parq", "pq", "npz", "json", "data")
+    layout_type, task, kinds = TableLayout, "table", detection.KINDS
     looks_for = "rows in .csv, .tsv, .jsonl, .parquet or .npz files"
 
     @classmethod
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:
-        patterns = [_TABLE, *[_PERHAPS, _IF_NAMED] * bool(options.format)]
-        every = tree.files(*cls.kinds) + tree.input.named
-        candidates = ([x for x in every if y.fullmatch(names.base_name(x.name))] for y in patterns)
-        found = {x.name: split_of_file(x.name) for x in next(filter(None, candidates), [])}
-        rest = None if {"train", "trainval"} & set(found.values()) else "train"
-        splits: dict[str, list[str]] = {}
-        for name, own in found.items():
-            if split := own or rest:
-                splits.setdefault(split, []).append(name)
-        return [Reading(TableLayout(splits=splits))] if splits else []
+        layout = detection.detect(tree, options)
+        return [Reading(layout)] if layout else []
+
+    def __init__(self, layout: TableLayout, tree: Tree, options: Options) -> None:
+        super().__init__(layout, tree, options)
+        self._named = {path for paths in layout.splits.values() for path in paths}
+        self._dialects = PathMap(layout.dialects)
+        self._joined = {x: list(map(tree.file, others)) for x, others in layout.joined.items()}
+        self._side_files = {name for others in layout.joined.values() for name in others}
 
     def role(self, file: File, kind: str) -> Role | None:
-        return "annotation" if file.name in self.splits else None
+        if file.name in self._side_files:
+            return "side"
+        if file.name in self._named:
+            return "annotation"
+        is_table = kind in self.layout.extensions and names.may_be_data(file.name)
+        splits = self.splits.get(file.name) if is_table else None
+        # A test.csv that arrives in train's folder is not for training.
+        return "annotation" if splits and plain_split(file.name) in (None, *splits) else None
+
+    def _check_columns(self, found: list[str], split: str, source: str) -> None:
+        expected = self.layout.columns.get(split)
+        if expected and (odd := set(found).symmetric_difference(expected)):
+            name = min(odd)
+            doubt = (
+                f"{source} {'has' if name in found else 'lacks'} the column '{printable(name)}', "
+                f"unlike the other tables of {split}."
+            )
+            if self.options.layout:
+                raise DatasetError(f"The input no longer fits {self.options.layout}: {doubt}")
+            raise question(doubt, [choices.STACK])
 
     def parse(self, file: File) -> Iterator[Item]:
-        rows = Counter[str]()
-        for found in _read(file):
+        rows, splits = Counter[str](), self.splits.get(file.name) or ("",)
+        for found in read_runs([file, *self._joined.get(file.name, ())], self._dialects):
             if isinstance(found, Finding):
                 yield found
-            elif (chunk := found[1]).count:
-                split = found[0] or (self.splits.get(file.name) or ("",))[0]
-                yield Rows(file.name, split, rows[split], chunk.count, pack(chunk), ())
+                continue
+            own, columns, chunk = found
+            split = own or splits[0]
+            if chunk.count:
+                if columns and not rows[split]:
+                    self._check_columns(columns, split, file.name)
+                yield Rows(file.name, split, rows[split], chunk.count, pack(chunk))
                 rows[split] += chunk.count
         if not rows:
             yield finding("table_empty", file.name, "It has no rows")

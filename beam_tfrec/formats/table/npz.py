@@ -1,5 +1,6 @@
 """A NumPy .npz as a table: each array is a column, and its first axis counts the rows."""
 
+import contextlib
 import math
 import re
 import tokenize
@@ -111,8 +112,9 @@ def _batches(arrays: list[_Array]) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch(list(map(_column, names, runs)), names)
 
 
-def npz_batches(file: File) -> Iterator[tuple[str | None, pa.RecordBatch] | Finding]:
-    """Runs of rows, each with the split that its arrays are named for."""
+@contextlib.contextmanager
+def _opened(file: File) -> Iterator[tuple[dict[str | None, list[_Array]], list[Finding]]]:
+    """The arrays of each split, and a finding for each other array."""
     try:
         with storage.open(file) as stream, zipfile.ZipFile(stream) as archive:
             arrays = [_open(archive, member) for member in archive.infolist()]
@@ -120,10 +122,21 @@ def npz_batches(file: File) -> Iterator[tuple[str | None, pa.RecordBatch] | Find
             ignored = [(x, "is one value, not one a row") for x in arrays if not x.shape]
             if len(groups) > 1:
                 ignored += [(x, "is named for no split") for x in groups.pop(None, [])]
-            for array, reason in ignored:
-                detail = f"The array '{printable(array.name)}' {reason}"
-                yield finding("array_ignored", file.name, detail)
-            for split, members in groups.items():
-                yield from ((split, batch) for batch in _batches(members))
+            details = (f"The array '{printable(x.name)}' {reason}" for x, reason in ignored)
+            yield groups, [finding("array_ignored", file.name, detail) for detail in details]
     except (ValueError, *_DAMAGE) as error:
         raise DatasetError(f"{file.name} cannot be read as .npz: {error}.") from None
+
+
+def npz_shapes(file: File) -> dict[str | None, tuple[list[str], int]]:
+    """For each split that arrays are named for, its columns' names and how many rows it has."""
+    with _opened(file) as (groups, _):
+        return {split: ([x.name for x in own], own[0].shape[0]) for split, own in groups.items()}
+
+
+def npz_batches(file: File) -> Iterator[tuple[str | None, pa.RecordBatch] | Finding]:
+    """Runs of rows, each with the split that its arrays are named for."""
+    with _opened(file) as (groups, findings):
+        yield from findings
+        for split, members in groups.items():
+            yield from ((split, batch) for batch in _batches(members))

@@ -3,8 +3,9 @@
 import gzip
 import io
 import json
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def _unzipped(stream: BinaryIO) -> BinaryIO:
     return gzip.open(stream) if zipped else stream  # type: ignore[return-value]
 
 
-def blocks(file: File) -> Iterator[Block]:
+def blocks(file: File, size: int = 0) -> Generator[Block, None, None]:
     line = 1
     try:
         with storage.open(file) as stored:
@@ -47,7 +48,7 @@ def blocks(file: File) -> Iterator[Block]:
             stream.seek(0)
             # A byte that is not text is let through, so that encoding it again finds its line.
             reader = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
-            while text := reader.read(CHUNK_BYTES):
+            while text := reader.read(size or CHUNK_BYTES):
                 rest = reader.readline(limits.ROW_CHARACTERS)
                 if len(rest) == limits.ROW_CHARACTERS:
                     raise DatasetError(
@@ -67,6 +68,16 @@ def blocks(file: File) -> Iterator[Block]:
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DatasetError(f"{file.name} is not a whole gzip file: {error}.") from None
+
+
+def is_json(text: str, source: str) -> bool:
+    """Whether a file's first block is JSON, and not CSV. It is an error if it can be neither."""
+    start = text[:4096].lstrip()
+    if re.match(r"<[?!]|<\w+[^>]*>\s*<", start):
+        raise DatasetError(f"{source} is XML or HTML. Pascal VOC XML is for pipelines.voc.")
+    if start.startswith("version https://git-lfs"):
+        raise DatasetError(f"{source} is a Git LFS pointer: fetch it with `git lfs pull`.")
+    return bool(re.match(r'\[?\s*\{\s*"', start) or re.search(r"(?i)\.(nd)?jsonl?(\.gz)?$", source))
 
 
 def _is_document(text: str) -> bool:

@@ -1,0 +1,201 @@
+"""Whether some files make one dataset, and what to ask if they may not."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import starmap
+
+from beam_tfrec.errors import DatasetError, QuestionError
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.table.previews import Preview
+from beam_tfrec.formats.table.reading import read_runs
+from beam_tfrec.formats.table.splits import plain_split, stem, subject
+from beam_tfrec.layout import PathMap, flag_text, question, some_paths
+from beam_tfrec.options import Options
+from beam_tfrec.splits import canonical_split, split_in_name
+from beam_tfrec.wording import plural, printable
+
+Splits = Mapping[str, list[Preview]]
+STACK = "--combine=stack", "They are rows of one table. A column that a file lacks is empty."
+_CHOICES_SHOWN = 8
+_JOINED_FILES = 4
+_JOIN_TRIED_BYTES = 64 << 20
+
+
+def is_chosen(name: str, globs: Sequence[str]) -> bool:
+    return any(x == y or fnmatchcase(x, y) for x in names.upwards(name) for y in globs)
+
+
+def _tables_flag(chosen: Sequence[Preview], every: Sequence[str]) -> str:
+    def escaped(name: str) -> str:
+        return re.sub(r"[*?\[]", r"[\g<0>]", name).replace(",", "?")
+
+    own = sorted({preview.name for preview in chosen})
+    start, end = (os.path.commonprefix([x[::step] for x in own])[::step] for step in (1, -1))  # noqa: RUF071
+    globs = [f"{escaped(start)}*{escaped(end)}"]
+    if len(own) < 4 or sorted(x for x in every if is_chosen(x, globs)) != own:
+        globs = list(map(escaped, own))
+    return flag_text("tables", ",".join(globs))
+
+
+def by_columns(tables: Sequence[Preview]) -> list[list[Preview]]:
+    groups: list[list[Preview]] = []
+    for table in (x for x in tables if x.columns):
+        if group := next((x for x in groups if table.has_columns_of(x[0])), None):
+            group.append(table)
+        else:
+            groups.append([table])
+    return groups
+
+
+def _versions(tables: Sequence[Preview]) -> list[list[Preview]]:
+    """Apart, if some files look like another form of others: data.parquet, data_clean.csv, raw/."""
+    groups: dict[tuple[str, frozenset[str], str], list[Preview]] = {}
+    for table in tables:
+        folder = re.sub(r"[^/]*=[^/]*", "", names.folder_of(table.name))  # not a partition
+        is_part = stem(table.name).startswith("part-")
+        words = frozenset() if is_part else subject(table.name)
+        groups.setdefault((folder, words, names.kind_of(table.name)), []).append(table)
+    stems = [stem(table.name) for group in groups.values() for table in group[:1]]
+    paths = {(names.folder_of(x.name), stem(x.name)): names.kind_of(x.name) for x in tables}
+    is_twice = any(
+        paths[folder := names.folder_of(x.name), own := stem(x.name)] != names.kind_of(x.name)
+        or any((folder, own[: word.start()]) in paths for word in re.finditer(r"\W|_", own))
+        or (split_in_name(own) and stems.count(own) > 1)
+        for x in tables
+    )
+    return list(groups.values()) if is_twice else [list(tables)]
+
+
+def _companions(group: list[Preview], splits: Splits) -> Iterator[Preview]:
+    """In each other split, the files that go best with these."""
+    first = group[0]
+
+    def likeness(others: list[Preview]) -> tuple[int, ...]:
+        name = others[0].name
+        return (
+            subject(name) == subject(first.name),
+            -len(set(first.columns).symmetric_difference(others[0].columns)),
+            names.folder_of(name) == names.folder_of(first.name),
+            names.kind_of(name) == names.kind_of(first.name),
+        )
+
+    for tables in (x for x in splits.values() if first not in x):
+        related = (x for x in by_columns(tables) if x[0].is_related_to(first))
+        yield from max((x for own in related for x in _versions(own)), key=likeness, default=())
+
+
+def in_join_order(tables: Sequence[Preview]) -> list[Preview]:
+    return sorted(tables, key=lambda table: (-len(table.columns), table.name))
+
+
+def _can_be_joined(tables: Sequence[Preview]) -> bool:
+    if len(tables) > _JOINED_FILES or len(by_columns(tables)) < len(tables):
+        return False
+    first, *others = in_join_order(tables)
+    named = (x for x in others if not x.dialect or x.dialect.header)
+    if any(x.is_json or len(set(x.columns) & set(first.columns)) > 1 for x in named):
+        return False
+    if sum(table.file.size for table in tables) > _JOIN_TRIED_BYTES:
+        return True
+    dialects = PathMap({x.name: x.dialect for x in tables if x.dialect})
+    try:
+        for _ in read_runs([first.file, *(table.file for table in others)], dialects):
+            pass
+    except DatasetError as error:
+        return isinstance(error, QuestionError)
+    return True
+
+
+def _ask_which(
+    doubt: str, groups: list[list[Preview]], splits: Splits, every: Sequence[str]
+) -> QuestionError:
+    answers = []
+    if any(x[1:] for x in splits.values()) and all(map(_can_be_joined, splits.values())):
+        answers.append(
+            ("--combine=join", "They hold different columns of the same rows, in order.")
+        )
+    largest = sorted(groups, key=lambda group: -sum(x.file.size for x in group))
+    for group in largest[:_CHOICES_SHOWN]:
+        chosen, columns = [*group, *_companions(group, splits)], group[0].columns
+        meaning = f"{plural(len(columns), 'column')}: {printable(', '.join(columns), 70)}"
+        answers.append((_tables_flag(chosen, every), f"Read only that table, of {meaning}."))
+    return question(doubt, [*answers, STACK])
+
+
+def check_tables(splits: Splits, every: Sequence[str], *, is_chosen: bool) -> None:
+    """Asks unless each split is one table, and the splits are of one table too."""
+    firsts = []
+    for split in sorted(splits, key=lambda split: split != "train"):
+        groups, doubt = by_columns(splits[split]), "have different columns"
+        if len(groups) == 1 and not is_chosen:
+            groups, doubt = _versions(groups[0]), "may hold the same rows"
+        if len(groups) > 1:
+            shown = some_paths(group[0].name for group in groups)
+            raise _ask_which(f"The tables of {split} ({shown}) {doubt}.", groups, splits, every)
+        firsts += groups
+    for group in firsts[1:]:
+        if not group[0].is_related_to(first := firsts[0][0]):
+            doubt = f"{first.name} and {group[0].name} have different columns."
+            raise _ask_which(doubt, firsts, splits, every)
+
+
+def _pairs_flag(name: str, pairs: Mapping[str, object], options: Options) -> str:
+    """It replaces the same flag given before, and so repeats what that said."""
+    given = getattr(options, name)
+    every = {**(given if isinstance(given, Mapping) else {}), **pairs}
+    return flag_text(name, ",".join(f"{path}={value}" for path, value in every.items()))
+
+
+def check_headings(tables: Sequence[Preview], options: Options) -> None:
+    """An answer names the files in doubt, unless it holds for all."""
+    if not (doubt := next((table.doubt for table in tables if table.doubt), None)):
+        return
+    flags = list(doubt.answers.values())
+    alike = [x.name for x in tables if x.doubt and list(x.doubt.answers.values()) == flags]
+    is_for_all = len(alike) == sum(bool(x.dialect) for x in tables) and len(options.input) < 2
+
+    def written(name: str, value: object) -> str:
+        if is_for_all or name not in ("header", "first_row"):
+            return flag_text(name, value)
+        return _pairs_flag(name, dict.fromkeys(alike, value), options)
+
+    answers = ((" ".join(starmap(written, x.items())), y) for y, x in doubt.answers.items())
+    raise question(doubt.text, answers)
+
+
+def ask_split(
+    tables: list[Preview], placed: list[Preview], every: Sequence[str], options: Options
+) -> QuestionError:
+    """Of tables that have train's columns, and no split in their names."""
+    homes = {above for table in placed for above in names.upwards(table.name)}
+    paths = sorted({[x for x in names.upwards(y.name) if x not in homes][-1] for y in tables})
+    own = {path: canonical_split(stem(path)).strip("_") or "other" for path in paths}
+    answers = [
+        (_tables_flag(placed, every), "Leave that out."),
+        (_pairs_flag("split_of", dict.fromkeys(paths, "train"), options), "It is more of train."),
+        (
+            _pairs_flag("split_of", {x: y + "_" * (y == "all") for x, y in own.items()}, options),
+            "It is a split.",
+        ),
+    ]
+    return question(
+        f"{some_paths(paths)}: the columns are train's, but no split is named.", answers
+    )
+
+
+def check_split_words(tables: list[Preview], options: Options) -> None:
+    """Asks of a table such as blood_test.csv, which no other file explains."""
+    named = {x.name: split for x in tables if (split := split_in_name(stem(x.name)))}
+    named = {x: split for x, split in named.items() if not plain_split(x)}
+    if named and (set(named.values()) != {"train"} or len(named) < len(tables)):
+        split = next(iter(named.values()))
+        answers = [
+            (
+                _pairs_flag("split_of", dict.fromkeys(named, "train"), options),
+                "The word says nothing of splits.",
+            ),
+            (_pairs_flag("split_of", named, options), f"That is the split {split}."),
+        ]
+        raise question(f"The name of {some_paths(named)} may or may not give a split.", answers)

@@ -1,0 +1,168 @@
+"""Choosing a table's files, and the split of each."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from beam_tfrec.errors import UsageError
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.formats.table import choices
+from beam_tfrec.formats.table.choices import Splits
+from beam_tfrec.formats.table.layout import Dialect, TableLayout
+from beam_tfrec.formats.table.parquet import image_column
+from beam_tfrec.formats.table.previews import Preview, head_text, previews
+from beam_tfrec.formats.table.reading import container
+from beam_tfrec.formats.table.splits import plain_split, splits_by_name, stem
+from beam_tfrec.layout import PathMap, question
+from beam_tfrec.model import File
+from beam_tfrec.options import Options
+from beam_tfrec.storage import is_folder
+from beam_tfrec.wording import printable
+
+_TABLES = ("csv", "tsv", "tab", "jsonl", "ndjson", "parquet", "parq", "pq", "npz")
+# Beside a table these are usually its description, so they are read only where there is none.
+_PERHAPS = ("json", "data")
+_IF_NAMED = ("txt", "dat", "")
+KINDS = (*_TABLES, *_PERHAPS)
+_FILES_AS_EVIDENCE = 8
+_MANY_IMAGES = 10
+
+
+def _candidates(tree: Tree, options: Options) -> list[File]:
+    def listed(kinds: Sequence[str]) -> list[File]:
+        """The tree keeps only a sample of some kinds."""
+        files = (x for x in tree.input.files() if names.kind_of(x.name) in kinds)
+        files = (x for x in files if tree.input.may_annotate(x) and not tree.filter.reason(x))
+        return sorted((x for x in files if names.may_be_data(x.name)), key=lambda x: x.name)
+
+    if options.tables:
+        others = listed(_IF_NAMED) if tree.folders(*_IF_NAMED) else []
+        return tree.files(*KINDS) + [x for x in others if choices.is_chosen(x.name, options.tables)]
+    if files := tree.files(*_TABLES) or tree.files(*_PERHAPS):
+        return files
+    is_named = tree.folders(*_IF_NAMED) and not is_folder(tree.input.title)
+    return listed(_IF_NAMED) if is_named else []
+
+
+def _labels_images(table: Preview, tree: Tree) -> bool:
+    """Whether the table names images beside it, or is too short to be what they are there for."""
+    images = tree.kinds()["image"]
+    are_many = 2 * images >= table.rows
+    if not images or (are_many and images >= _MANY_IMAGES):
+        return bool(images)
+    text = head_text(table.file) if table.dialect or table.is_json else ""
+    cells = set(re.split(r'[,;|"/\\\t\r\n]\s*', text))
+    sample = [names.base_name(image.name) for image in tree.files("image")]
+    return any(x in cells or (are_many and names.stem(x) in cells) for x in sample)
+
+
+def _is_evident(tables: list[Preview], tree: Tree) -> bool:
+    """Whether the files are a dataset of rows, though nobody has said so."""
+    filled = sorted((x for x in tables if x.columns), key=lambda x: -x.file.size)
+    if names.kind_of(tables[0].name) not in _TABLES:
+        filled = [x for x in filled if len(x.columns) > 1 and (x.rows > 2 or not x.is_json)]
+        filled = [x for x in filled if not x.dialect or x.dialect.header or x.dialect.width > 2]
+    elif not filled:
+        return not tree.kinds()["image"]
+    for table in filled[:_FILES_AS_EVIDENCE]:
+        if container(table.file) == "parquet" and (column := image_column(table.file)):
+            doubt = (
+                f"{table.name} holds images, in '{printable(column)}', and no format reads these."
+            )
+            raise question(doubt, [("python -m pipelines.table", "Store each cell's bytes as is.")])
+    return bool(filled) and not _labels_images(filled[0], tree)
+
+
+def _is_whole(table: Preview, splits: Splits) -> bool:
+    """As data.csv is, beside the train.csv and test.csv that were cut from it."""
+    size = sum(x.file.size for tables in splits.values() for x in tables)
+    return len(splits) > 1 and math.isclose(table.file.size, size, rel_tol=0.05)
+
+
+def _by_split(
+    tables: list[Preview], every: list[str], options: Options
+) -> tuple[Splits, dict[str, str]]:
+    """The tables of each split, and why each of the others is in none."""
+    given, named = PathMap(options.split_of or {}), splits_by_name([x.name for x in tables])
+    splits, others = defaultdict[str, list[Preview]](list), list[Preview]()
+    for table in tables:
+        split = table.split or given.get(table.name) or named[table.name]
+        (splits[split] if split else others).append(table)
+    trains = [x for split in ("train", "trainval") for x in splits.get(split, ())]
+    if not any(x.split or named[x.name] in ("train", "trainval") for x in trains):
+        if len(choices.by_columns(others)) == 1:  # or else which table is meant comes first
+            choices.check_split_words(others, options)
+        return {**splits, "train": splits["train"] + others} if others else splits, {}
+    like_train = [x for x in others if x.columns and any(map(x.has_columns_of, trains[:1]))]
+    wholes = [x for x in like_train if _is_whole(x, splits) and not options.tables]
+    if unplaced := others if options.tables else [x for x in like_train if x not in wholes]:
+        raise choices.ask_split(unplaced, [x for x in tables if x not in others], every, options)
+    ignored = {x.name: "Its name has no split, and its columns are not train's" for x in others}
+    return splits, ignored | {x.name: "It is as large as the splits together" for x in wholes}
+
+
+def _paths(own: Sequence[str], split: str, every: Iterable[str]) -> list[str]:
+    """Folders for the parts of a table, so that the layout takes in parts that come later."""
+    held = {name for name in own if plain_split(name) in (None, split)}
+    barred = {above for name in every if name not in held for above in names.upwards(name)}
+    if len(own) == 1 and not re.search(r"\d", stem(own[0])):
+        return list(own)
+    return sorted(
+        {([name] + [x for x in names.upwards(name) if x not in barred])[-1] for name in own}
+    )
+
+
+def _dialects(tables: Iterable[Preview]) -> dict[str, Dialect]:
+    own = {table.name: table.dialect for table in tables if table.dialect}
+    if not own:
+        return {}
+    [(usual, _)] = Counter(own.values()).most_common(1)
+    return {"": usual} | {name: dialect for name, dialect in own.items() if dialect != usual}
+
+
+def _check_flags(every: list[str], tree: Tree, options: Options) -> None:
+    if len(options.input) > 1:
+        return  # a path may be of another input
+    for flag, paths in (("tables", options.tables), ("split_of", options.split_of)):
+        for path in paths or ():
+            if not any(choices.is_chosen(name, [path]) for name in every):
+                raise UsageError(f"--{flag}: {tree.input.title} has no table {path}.")
+
+
+def detect(tree: Tree, options: Options) -> TableLayout | None:
+    if not (files := _candidates(tree, options)):
+        return None
+    every = [file.name for file in files]
+    chosen = [x for x in files if choices.is_chosen(x.name, options.tables or ())] or files
+    tables = previews(chosen, options)
+    if not options.format and not _is_evident(tables, tree):
+        return None
+    _check_flags(every, tree, options)
+    splits, ignored = _by_split(tables, every, options)
+    ignored |= {x.name: "--tables does not name it" for x in set(files) - set(chosen)}
+    used = [table for own in splits.values() for table in own]
+    for error in filter(None, (table.error for table in used)):
+        raise error
+    if not options.combine:
+        is_chosen = bool(options.tables) or not is_folder(tree.input.title)
+        choices.check_tables(splits, every, is_chosen=is_chosen)
+    choices.check_headings(used, options)
+    joined, columns = dict[str, list[str]](), {}
+    paths = {split: [table.name for table in own] for split, own in splits.items()}
+    for split, own in splits.items():
+        if options.combine == "join":
+            first, *others = (table.name for table in choices.in_join_order(own))
+            paths[split] = [first]
+            joined |= {first: others} if others else {}
+        elif not options.combine and not any(table.is_json for table in own):
+            columns[split] = list(next((table.columns for table in own if table.columns), ()))
+    return TableLayout(
+        splits={split: _paths(own, split, every) for split, own in sorted(paths.items())},
+        extensions=sorted({names.kind_of(table.name) for table in used}),
+        dialects=_dialects(used),
+        joined=joined,
+        columns=columns,
+        ignored=dict(sorted(ignored.items())),
+    )

@@ -1,0 +1,123 @@
+"""What the start of each file shows: its columns, and how it is written."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from beam_tfrec import storage
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.table import text
+from beam_tfrec.formats.table.dialects import Doubt, guess_dialect
+from beam_tfrec.formats.table.heading import read_heading
+from beam_tfrec.formats.table.layout import Dialect
+from beam_tfrec.formats.table.npz import npz_shapes
+from beam_tfrec.formats.table.parquet import parquet_shape
+from beam_tfrec.formats.table.reading import container
+from beam_tfrec.formats.table.splits import plain_split, subject
+from beam_tfrec.model import File
+from beam_tfrec.options import Options
+from beam_tfrec.tables import json_rows
+from beam_tfrec.threads import map_ahead
+
+_HEAD_CHARACTERS = 1 << 18
+_JSON_LINES = 200
+_EXAMINED = 32  # of many files whose names are alike
+_TEXT = ("csv", "tsv", "tab", "data", "txt", "dat", "")
+
+
+class Preview(NamedTuple):
+    file: File
+    columns: tuple[str, ...] = ()  # none if it is empty, or was not looked at
+    rows: int = 0  # about how many
+    dialect: Dialect | None = None
+    is_json: bool = False  # and so its rows need not have the same keys
+    split: str | None = None  # that these arrays of an .npz are named for
+    doubt: Doubt | None = None
+    error: DatasetError | None = None  # to be raised if the file is read
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    def has_columns_of(self, other: "Preview") -> bool:
+        if self.is_json or other.is_json:
+            return self.is_related_to(other)
+        return set(self.columns) == set(other.columns)
+
+    def is_related_to(self, other: "Preview") -> bool:
+        """As a test table is to one with the target too. Numbered columns would not line up."""
+        own, others = set(self.columns), set(other.columns)
+        if any(x.dialect and not x.dialect.header for x in (self, other)):
+            return own == others
+        return own <= others or 2 * len(own & others) >= min(len(own), len(others))
+
+
+def head_text(file: File) -> str:
+    with contextlib.closing(text.blocks(file, _HEAD_CHARACTERS)) as blocks:
+        return next(blocks, text.Block(1, "")).text
+
+
+def _json_keys(head: str, source: str) -> tuple[str, ...]:
+    keys: set[str] = set()
+    for chunk in text.json_lines([text.Block(1, head)], source):
+        for line in chunk.columns["text"][:_JSON_LINES].to_pylist():
+            with contextlib.suppress(ValueError):
+                keys.update(json_rows.decode(line))
+    return tuple(sorted(keys))
+
+
+def _of_text(file: File, like: Preview | None, options: Options) -> Preview:
+    head = head_text(file)
+    rows = (head.count("\n") + 1) * max(1, file.size // max(1, len(head)))
+    if text.is_json(head, file.name):
+        return Preview(file, _json_keys(head, file.name), rows, is_json=True)
+    if like and like.dialect and like.dialect.header:
+        with contextlib.suppress(DatasetError):
+            if tuple(read_heading(head, like.dialect, file.name).names) == like.columns:
+                return like._replace(file=file, rows=rows)
+    if not (guess := guess_dialect(head, file.name, options)):
+        return Preview(file)
+    columns = tuple(read_heading(head, guess.dialect, file.name).names)
+    return Preview(file, columns, rows, guess.dialect, doubt=guess.doubt)
+
+
+def _previews(file: File, like: Preview | None, options: Options) -> list[Preview]:
+    try:
+        if (kind := container(file)) == "text":
+            return [_of_text(file, like, options)]
+        shapes = npz_shapes(file) if kind == "npz" else {None: parquet_shape(file)}
+    except DatasetError as error:
+        return [Preview(file, error=error)]
+    found = [Preview(file, tuple(x), rows, split=split) for split, (x, rows) in shapes.items()]
+    return found or [Preview(file)]
+
+
+def _alike(files: Sequence[File]) -> Iterator[list[File]]:
+    """Files whose names differ in little but numbers, as the parts of one table do."""
+    groups = defaultdict(list)
+    for file in files:
+        is_part = names.base_name(file.name).startswith("part-")  # Spark adds a random id
+        words = frozenset() if is_part else subject(file.name)
+        groups[names.kind_of(file.name), plain_split(file.name), words].append(file)
+    return iter(groups.values())
+
+
+def previews(files: Sequence[File], options: Options) -> list[Preview]:
+    """Of many files that are alike, a few are examined. The others' headings are only compared."""
+    threads = storage.backend(files[0].path).in_flight
+    groups = list(_alike(files))
+    few = [file for group in groups for file in group[:: -(-len(group) // _EXAMINED)]]
+    looked = map_ahead(lambda file: _previews(file, None, options), few, threads)
+    examined = dict(zip(few, looked, strict=True))
+
+    def compare(pair: tuple[File, Preview]) -> list[Preview]:
+        file, like = pair
+        if names.kind_of(file.name) in (*_TEXT, "npz"):
+            return _previews(file, like, options)
+        return [like._replace(file=file, error=None)]
+
+    rest = ((x, examined[group[0]][0]) for group in groups for x in group if x not in examined)
+    found = (x for own in (*examined.values(), *map_ahead(compare, rest, threads)) for x in own)
+    return sorted(found, key=lambda preview: preview.name)

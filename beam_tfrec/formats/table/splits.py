@@ -1,0 +1,40 @@
+"""What the names of a table's files say of their splits."""
+
+import re
+from collections.abc import Sequence
+
+from beam_tfrec.formats.shared import names
+from beam_tfrec.splits import split_in_name, split_of_folder, split_of_folders, words
+
+_SHARD = re.compile(r"-\d+-of-\d+.*")  # Hugging Face may add a hash
+
+
+def stem(path: str) -> str:
+    """The file's name without its extension."""
+    name = re.sub(r"(?i)\.gz$", "", names.base_name(path))
+    return _SHARD.sub("", name.rpartition(".")[0] if names.kind_of(name) else name)
+
+
+def subject(path: str) -> frozenset[str]:
+    """The words of a file's name that name no split: `mnist`, of mnist_test.csv."""
+    return frozenset(x for x in words(stem(path)) if not split_in_name(x) and x != "dev")
+
+
+def plain_split(path: str) -> str | None:
+    """The split that a file or its folder is named for and for nothing else."""
+    return split_of_folder(stem(path)) or split_of_folders(names.folder_of(path))
+
+
+def splits_by_name(paths: Sequence[str]) -> dict[str, str | None]:
+    """A word in a longer name, as in blood_test.csv, counts only if other files bear it out."""
+    found = {path: plain_split(path) or split_in_name(stem(path)) for path in paths}
+    if not {"train", "trainval"}.isdisjoint(found.values()) and "val" not in found.values():
+        for path in paths:
+            if not found[path] and "dev" in words(f"{names.folder_of(path)}/{stem(path)}"):
+                found[path] = "val"
+    if len(set(found.values()) - {None}) > 1:
+        return found
+    others = {subject(path) for path, split in found.items() if not split}
+    return {
+        x: split if plain_split(x) or subject(x) in others else None for x, split in found.items()
+    }

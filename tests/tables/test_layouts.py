@@ -1,0 +1,223 @@
+"""Which files make which split."""
+
+import io
+import json
+import tempfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from beam_tfrec.errors import DatasetError, QuestionError, UsageError
+from tests.helpers import convert, dataset_bytes, picture, read_issues, write
+from tests.tables.conftest import answers, read_path
+
+
+def rows(count, start=0, names="id,n"):
+    cells = names.count(",") + 1
+    return f"{names}\n" + "".join(",".join([str(start + n)] * cells) + "\n" for n in range(count))
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
+    return file.getvalue()
+
+
+def counts(source, format="table", **options):
+    with tempfile.TemporaryDirectory() as output:
+        manifest = convert(format, source, output, **options)
+    return {name: split["examples"] for name, split in manifest["splits"].items()}
+
+
+KAGGLE = {
+    "train.csv": rows(3, names="id,age,target"),
+    "test.csv": rows(2, 3, "id,age"),
+    "sample_submission.csv": rows(2, 3, "id,target"),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"cars.csv": rows(1), "license-renewals.csv": rows(1, 3)}, {"train": 2}),
+        (KAGGLE, {"train": 3, "test": 2}),
+        ({"train.tsv": rows(3), "dev.tsv": rows(1)}, {"train": 3, "val": 1}),
+        ({"mnist_train.csv": rows(3), "mnist_test.csv": rows(1)}, {"train": 3, "test": 1}),
+        ({"adult.csv": rows(3), "adult_test.csv": rows(1)}, {"train": 3, "test": 1}),
+        ({"sales_train.csv": rows(3)}, {"train": 3}),
+        (
+            {"all.csv": rows(90), "train.csv": rows(70), "test.csv": rows(20, 70)},
+            {"train": 70, "test": 20},
+        ),
+        ({"2024-01.csv": rows(1), "2024-02.csv": "n;id\n1;2\n", "2024-03.csv": ""}, {"train": 2}),
+        ({"test-00000-of-00001-ab12.parquet": parquet(n=[1])}, {"test": 1}),
+        (
+            {"train.csv": rows(1), "test.csv": rows(1), "notes.csv": b"\xe9\n"},
+            {"train": 1, "test": 1},
+        ),
+        (
+            {
+                "part-0.parquet": parquet(n=[1, 2]),
+                "_temporary/0/part-0.parquet": parquet(n=[1, 2]),
+                "_delta_log/0.checkpoint.parquet": parquet(add=["x"]),
+            },
+            {"train": 2},
+        ),
+    ],
+)
+def test_conventions_need_no_question_and_no_format(tmp_path, files, expected):
+    assert counts(write(tmp_path, files), None) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "train.csv": rows(2, names="day,temp,n"),
+                "train_data.csv": rows(2, names="temp,year,n"),
+            },
+            {"--tables=train.csv": {"train": 2}, "--combine=stack": {"train": 4}},
+        ),
+        (
+            {"blood_test.csv": rows(1), "patients.csv": rows(1)},
+            {
+                "--split_of=blood_test.csv=train": {"train": 2},
+                "--split_of=blood_test.csv=test": {"train": 1, "test": 1},
+            },
+        ),
+        (
+            {
+                "my cars.csv": rows(1, names="make,year"),
+                "trees, [old].csv": rows(2, names="kind,age"),
+            },
+            {"--tables='my cars.csv'": {"train": 1}, "--tables='trees? [[]old].csv'": {"train": 2}},
+        ),
+        (
+            {"sales.csv": rows(3), "sales_clean.csv": rows(2)},
+            {"--tables=sales_clean.csv": {"train": 2}, "--combine=stack": {"train": 5}},
+        ),
+        ({"t.csv": rows(1), "t.parquet": parquet(id=[0], n=[0])}, {"--tables=t.csv": {"train": 1}}),
+        (
+            {
+                f"{x}/{y}.csv": rows(n)
+                for n, x in enumerate(("raw", "clean"), 1)
+                for y in ("train", "test")
+            },
+            {"--tables=clean/test.csv,clean/train.csv": {"train": 2, "test": 2}},
+        ),
+        (
+            {"train/0.csv": rows(3), "eval/0.csv": rows(1), "eval/1.csv": rows(1)},
+            {
+                "--split_of=eval=eval": {"train": 3, "eval": 2},
+                "--split_of=eval=train": {"train": 5},
+            },
+        ),
+        ({"train.csv": "7,5,2\n", "test.csv": "9,4\n"}, {"--tables=train.csv": {"train": 1}}),
+    ],
+)
+def test_each_answer_converts(tmp_path, files, expected):
+    assert answers(counts, write(tmp_path, files)).items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "names"),
+    [
+        ("age,spend\n30,5\n41,7\n52,9\n", "churn\n0\n1\n0\n", ["age", "churn", "spend"]),
+        (
+            "id,age,k\n1,30,5\n2,41,7\n3,52,9\n",
+            "id,churn\n1,0\n2,1\n3,0\n",
+            ["age", "churn", "id", "k"],
+        ),
+        ("30,5\n41,7\n52,9\n", "0\n1\n0\n", ["column_1", "column_2", "column_3"]),
+    ],
+)
+def test_features_and_labels_are_joined(tmp_path, features, labels, names, any_chunks):
+    source = write(tmp_path, {"train.csv": features, "train_labels.csv": labels})
+    table = answers(read_path, source)["--combine=join"].table
+    assert list(table) == names and {len(column) for column in table.values()} == {3}
+    assert [[30], [41], [52]] in table.values() and [[0], [1], [0]] in table.values()
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [("y\n0\n", "numbers of rows differ"), ("id,y\n1,0\n0,1\n", "in 'id'")]
+)
+def test_rows_that_do_not_line_up_are_not_joined(tmp_path, labels, message):
+    source = write(tmp_path, {"X_train.csv": rows(2), "y_train.csv": labels})
+    assert "--combine=join" not in answers(read_path, source)
+    with pytest.raises(DatasetError, match=message):
+        read_path(source, combine="join")
+
+
+def test_an_answer_about_one_file_leaves_the_others_alone(tmp_path):
+    source = write(tmp_path, {"a.csv": rows(2), "b.csv": "id,n\n(no.),(kg)\n5,6\n7,8\n"})
+    found = answers(read_path, source, combine="stack")
+    assert len(found["--header=b.csv=1 --first_row=b.csv=3"].records) == 4
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_one_odd_file_among_many_is_found(tmp_path, kind):
+    good, odd = (
+        (rows(1), rows(1, names="id,m")) if kind == "csv" else (parquet(n=[1]), parquet(m=[1]))
+    )
+    write(tmp_path, {f"part-{n:03d}.{kind}": odd if n == 7 else good for n in range(100)})
+    with pytest.raises(QuestionError, match=r"(?s)part-007.*--combine=stack"):
+        read_path(tmp_path)
+
+
+def test_a_glob_reads_every_text_file(tmp_path):
+    write(tmp_path, {f"{split}_{n}.txt": rows(1) for n in range(50) for split in ("train", "test")})
+    assert counts(tmp_path / "*.txt") == {"train": 50, "test": 50}
+
+
+def test_a_flag_that_names_no_table_is_an_error(tmp_path):
+    with pytest.raises(UsageError, match=r"has no table b\.csv"):
+        read_path(write(tmp_path, {"a.csv": rows(1)}), tables="b.csv")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"t.parquet": parquet(image=[{"bytes": picture(), "path": "a.jpg"}], label=[0])},
+        {
+            "list.csv": "photo,width,depth\na.jpg,1.5,2\nb.jpg,2.5,3\nc.jpg,1,1\n",
+            "a.jpg": picture(),
+        },
+        {"list.jsonl": '{"file": "a", "caption": "A cat"}\n', "a.jpg": picture()},
+        {"package.json": '{"name": "a", "version": 2}\n'},
+    ],
+)
+def test_what_is_no_plain_table_needs_the_format(tmp_path, files):
+    with pytest.raises(DatasetError):
+        counts(write(tmp_path, files), None)
+    assert counts(tmp_path)["train"]
+
+
+def test_a_plot_beside_a_table_changes_nothing(tmp_path):
+    assert counts(write(tmp_path, {"t.csv": rows(9), "plot.png": picture()}), None) == {"train": 9}
+
+
+def test_a_layout_is_shown_replayed_and_edited(tmp_path):
+    source = write(tmp_path / "in", {"t.csv": "Prices\n\nitem;cost\ntea;1,5\nrice;2\nTotal;3,5\n"})
+    layout = tmp_path / "first/layout.json"
+    convert("table", source, layout.parent, footer="skip")
+    shown = "heading in line 3, decimal mark &#x27;,&#x27;, footer: skip"
+    assert shown in (layout.parent / "report.html").read_text()
+    convert(None, source, tmp_path / "again", layout=layout)
+    assert dataset_bytes(tmp_path / "again") == dataset_bytes(layout.parent)
+    edited = json.loads(layout.read_text()) | {"splits": {"val": ["t.csv"]}}
+    edited["dialects"][""]["footer"] = "keep"
+    write(tmp_path, {"edited.json": json.dumps(edited)})
+    assert counts(source, layout=tmp_path / "edited.json") == {"val": 3}
+
+
+def test_a_pinned_layout_takes_new_parts_and_no_other_table(tmp_path):
+    source, layout = write(tmp_path / "in", {"day-1.csv": rows(2)}), tmp_path / "out/layout.json"
+    convert("table", source, layout.parent)
+    assert read_issues(layout.parent) == []
+    assert counts(write(source, {"day-2.csv": rows(3)}), layout=layout) == {"train": 5}
+    for name, content in (("day-3.csv", "5,6\n7,8\n"), ("test.csv", rows(1))):
+        with pytest.raises(DatasetError, match=f"no longer fits.*{name}"):
+            counts(write(source, {name: content}), layout=layout)
+        (source / name).unlink()
