@@ -38,6 +38,8 @@ def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
         column = tensors.serialize(column, feature["dtype"])
     elif columns.is_list(column.type) and not feature["list"]:
         column = columns.as_text(column)
+    else:
+        column = columns.flattened(column)  # arrays with no rows are empty lists
     values, offsets = _CONVERTERS[feature["type"]](columns.leaves(column)), columns.offsets(column)
     if values.null_count:
         kept_before = np.concatenate(([0], np.cumsum(np.asarray(values.is_valid()))))

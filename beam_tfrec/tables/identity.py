@@ -55,7 +55,7 @@ def _of_texts(values: pa.Array, thousands: str | None) -> Hashes:
     texts = cells.as_thousands(texts, ",")
     numeric = cells.are_numbers(texts, decimal_comma=True)
     hashes[short[np.asarray(numeric)]] = _of_numbers(numbers.doubles(texts.filter(numeric)))
-    return np.take(hashes, encoded.indices.to_numpy())
+    return np.asarray(hashes[encoded.indices.to_numpy()])
 
 
 def _sums(

@@ -50,7 +50,7 @@ def is_narrowed(values: pa.Array, wide: pa.Array) -> bool:
     exact = wide.to_numpy(zero_copy_only=False)
     with np.errstate(over="ignore", invalid="ignore"):
         changed = np.abs(exact.astype(np.float32) - exact) > 0
-    if not pa.types.is_floating(values.type):
+    if values.type != pa.float32():
         changed |= np.isfinite(exact) & (np.abs(exact) >= 2**53)  # a double may have lost digits
     return bool(changed.any())
 
@@ -64,10 +64,10 @@ def has_fraction(values: pa.Array, wide: pa.Array) -> bool:
 
 
 def magnitudes(wide: pa.Array) -> list[int]:
-    """The binary exponents of the least and the greatest value above 0."""
+    """The binary exponents of the least and the greatest value, but for 0 and -1."""
     exact = wide.to_numpy(zero_copy_only=False)
-    positive = exact[exact > 0]
-    return np.frexp([positive.min(), positive.max()])[1].tolist() if len(positive) else []
+    sizes = np.abs(exact[np.isfinite(exact) & (exact != 0) & (exact != -1)])  # these stand for none
+    return np.frexp([sizes.min(), sizes.max()])[1].tolist() if len(sizes) else []
 
 
 def are_merged(wide: pa.Array) -> bool:

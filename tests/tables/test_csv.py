@@ -3,12 +3,14 @@ import gzip
 import io
 
 import pytest
-from beam_tfrec.formats.table.table_header import Dialect
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.formats.table import table_text
+from beam_tfrec.formats.table import text as table_text
+from beam_tfrec.formats.table.csv import CsvReader
+from beam_tfrec.formats.table.heading import Heading
+from beam_tfrec.formats.table.layout import Dialect
 from tests.tables.conftest import answers, read
 
 CLEAN = "id,city,price\n1,Zürich,1.5\n2,Oslo,\n3,Lima,-2.25\n"

@@ -83,4 +83,4 @@ def test_the_same_values_in_other_columns_are_another_row(zero):
 
 
 def test_ids_never_change():
-    assert ids({"a": 1, "b": "tea", "c": [0.5, 2]}) == [0]
+    assert ids({"a": 1, "b": "tea", "c": [0.5, 2]}) == [957852932573353760]

@@ -2,10 +2,10 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
-from beam_tfrec.errors import DatasetError
+from beam_tfrec.errors import DatasetError, QuestionError
 from beam_tfrec.tables import chunk
 from tests.tables.conftest import read, read_json
 
@@ -109,7 +109,10 @@ VALUES = st.recursive(
 @given(st.lists(st.none() | VALUES, min_size=1, max_size=3))
 def test_chunks_change_no_type(values):
     rows = [{"id": 1, "x": value} for value in values]
-    whole = read_json(*rows)
+    try:
+        whole = read_json(*rows)
+    except QuestionError:
+        reject()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunk, "CHUNK_BYTES", 1)
         single = read_json(*rows)

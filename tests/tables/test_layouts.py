@@ -190,7 +190,7 @@ def test_a_flag_that_names_no_table_is_an_error(tmp_path):
 )
 def test_what_is_no_plain_table_needs_the_format(tmp_path, files):
     with pytest.raises(DatasetError):
-        counts(write(tmp_path, files), None)
+        read_path(write(tmp_path, files), format=None, combine="stack")  # a flag of tables alone
     assert counts(tmp_path)["train"]
 
 
@@ -202,7 +202,7 @@ def test_a_layout_is_shown_replayed_and_edited(tmp_path):
     source = write(tmp_path / "in", {"t.csv": "Prices\n\nitem;cost\ntea;1,5\nrice;2\nTotal;3,5\n"})
     layout = tmp_path / "first/layout.json"
     convert("table", source, layout.parent, footer="skip")
-    shown = "heading in line 3, decimal mark &#x27;,&#x27;, footer: skip"
+    shown = "heading in line 3, decimal mark ',', footer: skip"
     assert shown in (layout.parent / "report.html").read_text()
     convert(None, source, tmp_path / "again", layout=layout)
     assert dataset_bytes(tmp_path / "again") == dataset_bytes(layout.parent)

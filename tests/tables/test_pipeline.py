@@ -5,7 +5,7 @@ import pytest
 
 from beam_tfrec.errors import DatasetError
 from benchmarks.make_table import write_table
-from tests.helpers import convert, picture, read_issues, read_records, run, shard_bytes, write, xml
+from tests.helpers import convert, read_issues, read_records, run, shard_bytes, write, xml
 
 
 def counts(manifest):
@@ -57,6 +57,7 @@ def test_a_folder_has_splits_and_one_set_of_types(tmp_path):
     assert read_records(output, "test") == [{"x": [0.5], "y": []}]
     assert {(x["source"], x["code"]) for x in read_issues(output)} == {
         ("sample_submission.csv", "file_ignored"),
+        ("metadata.json", "file_ignored"),
         ("test.tsv", "column_absent"),
     }
 
@@ -88,13 +89,12 @@ def test_rejected_rows_count_against_the_threshold(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.xml", xml(), "pipelines.voc"),
-        ("a.jpg", picture(), "pipelines.classification"),
+        ("a.xml", xml(), "Looked for rows"),
         ("a.csv", "a,b\n", "No row was found"),
         ("a.csv", "", "No row was found"),
         ("a.jsonl", "no\nway\n", "rejected"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_input_with_no_rows_says_why(tmp_path, name, content, message):
     with pytest.raises(DatasetError, match=message):

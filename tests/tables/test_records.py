@@ -28,7 +28,7 @@ def test_bundles_are_merged_by_key_across_blocks(monkeypatch):
     monkeypatch.setattr("beam_tfrec.tables.chunk.CHUNK_BYTES", 64 * 7)
     keys = np.random.default_rng(0).integers(2**64, size=100, dtype=np.uint64)
     runs = [np.sort(run) for run in np.split(keys, [1, 60])]
-    bundles = [bundles.bundle(x, pa.array(b"%d" % key for key in x)) for x in runs]
-    blocks = [block.to_pylist() for block in bundles.in_order(bundles)]
+    packed = [bundles.bundle(x, pa.array(b"%d" % key for key in x)) for x in runs]
+    blocks = [block.to_pylist() for block in bundles.in_order(packed)]
     assert len(blocks) == 15
     assert [int(record) for block in blocks for record in block] == sorted(keys.tolist())

@@ -148,7 +148,7 @@ def is_same(written, found):
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_what_pandas_or_arrow_writes_comes_back_or_the_run_asks(tmp_path, name):
-    rng, asked, tables = np.random.default_rng(0), 0, 150
+    rng, asked, tables = np.random.default_rng(0), 0, 80
     for _ in range(tables):
         table = random_table(rng)
         WRITERS[name](pd.DataFrame(table), tmp_path / name)

@@ -121,7 +121,7 @@ class CsvReader:
         return question(f"Line {line} of {self.source} may be a row with no values.", answers)
 
     def _pass_over(self, line: int) -> None:
-        self.fillers, self.first_filler = self.fillers + 1, self.first_filler or line
+        self.fillers, self.first_filler = self.fillers + 1, min(self.first_filler or line, line)
 
     def read_strictly(self, block: Block, *, last: bool) -> tuple[Chunk, Block]:
         """The block's rows, and the start of one that goes on in the next block."""
