@@ -63,7 +63,10 @@ def _flat(value: Any) -> list[Any]:
 
 def _arrays(values: list[Any]) -> pa.Array | None:
     """As nested lists of their own dtype, if they have one rank and one dtype holds them all."""
-    arrays = [x for x in values if x is not None]
+    present = [x for x in values if x is not None]
+    if not (filled := [x for x in present if len(x)]) or list in _types(filled):
+        return None
+    arrays = [x if len(x) else filled[0][:0] for x in present]  # an empty one has no say
     dtypes = {x.dtype.newbyteorder("=") for x in arrays}
     kinds, ranks = {dtype.kind for dtype in dtypes}, {x.ndim for x in arrays}
     is_exact = kinds <= {"i", "u", "f"} and all(x.itemsize < 8 or x.kind == "f" for x in dtypes)
@@ -84,7 +87,7 @@ def _column(
     values: list[Any], found: frozenset[type], *, flatten: bool
 ) -> tuple[pa.Array, Role | None]:
     if np.ndarray in found:
-        if found == {np.ndarray} and (column := _arrays(values)) is not None:
+        if found <= {np.ndarray, list} and (column := _arrays(values)) is not None:
             return column, None
         values = [x.tolist() if type(x) is np.ndarray else x for x in values]
         found = _types(values)

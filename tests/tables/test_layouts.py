@@ -45,6 +45,7 @@ KAGGLE = {
         ({"train.tsv": rows(3), "dev.tsv": rows(1)}, {"train": 3, "val": 1}),
         ({"mnist_train.csv": rows(3), "mnist_test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"adult.csv": rows(3), "adult_test.csv": rows(1)}, {"train": 3, "test": 1}),
+        ({"data.csv": rows(3), "test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"sales_train.csv": rows(3)}, {"train": 3}),
         (
             {"all.csv": rows(90), "train.csv": rows(70), "test.csv": rows(20, 70)},
@@ -97,6 +98,10 @@ def test_conventions_need_no_question_and_no_format(tmp_path, files, expected):
         (
             {"sales.csv": rows(3), "sales_clean.csv": rows(2)},
             {"--tables=sales_clean.csv": {"train": 2}, "--combine=stack": {"train": 5}},
+        ),
+        (
+            {"dev.csv": rows(1), "prod.csv": rows(1), "test.csv": rows(1)},
+            {"--split_of=test.csv=train": {"train": 3}},
         ),
         ({"t.csv": rows(1), "t.parquet": parquet(id=[0], n=[0])}, {"--tables=t.csv": {"train": 1}}),
         (

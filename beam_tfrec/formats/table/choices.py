@@ -10,8 +10,8 @@ from beam_tfrec.errors import DatasetError, QuestionError
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.table.previews import Preview
 from beam_tfrec.formats.table.reading import read_runs
-from beam_tfrec.formats.table.splits import plain_split, stem, subject
-from beam_tfrec.layout import PathMap, flag_text, question, some_paths
+from beam_tfrec.formats.table.splits import stem, subject
+from beam_tfrec.layout import PathMap, flag_text, question, some_paths, within
 from beam_tfrec.options import Options
 from beam_tfrec.splits import canonical_split, split_in_name
 from beam_tfrec.wording import plural, printable
@@ -185,17 +185,22 @@ def ask_split(
     )
 
 
-def check_split_words(tables: list[Preview], options: Options) -> None:
-    """Asks of a table such as blood_test.csv, which no other file explains."""
-    named = {x.name: split for x in tables if (split := split_in_name(stem(x.name)))}
-    named = {x: split for x, split in named.items() if not plain_split(x)}
-    if named and (set(named.values()) != {"train"} or len(named) < len(tables)):
-        split = next(iter(named.values()))
+def check_split_words(others: list[Preview], splits: Splits, options: Options) -> None:
+    """Where no file is named for train, asks whether the others' names mean what they seem to.
+
+    That of blood_test.csv may not. Nor may test.csv's, unless the others are one table by name.
+    """
+    named = {x.name: split for x in others if (split := split_in_name(stem(x.name)))}
+    if list(named.values()) == ["train"] * len(others):
+        return
+    subjects = {subject(table.name) for table in others}
+    if not named and (len(subjects) > 1 or not all(subjects)):
+        given = within(options.split_of or ())
+        named = {x.name: y for y, own in splits.items() for x in own if x.name not in given}
+    if named:
         answers = [
-            (
-                _pairs_flag("split_of", dict.fromkeys(named, "train"), options),
-                "The word says nothing of splits.",
-            ),
-            (_pairs_flag("split_of", named, options), f"That is the split {split}."),
+            (dict.fromkeys(named, "train"), "The name says nothing of splits."),
+            (named, f"That is the split {next(iter(named.values()))}."),
         ]
-        raise question(f"The name of {some_paths(named)} may or may not give a split.", answers)
+        doubt = f"The name of {some_paths(named)} may or may not give a split."
+        raise question(doubt, [(_pairs_flag("split_of", x, options), y) for x, y in answers])

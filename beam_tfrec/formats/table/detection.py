@@ -93,7 +93,7 @@ def _by_split(
     trains = [x for split in ("train", "trainval") for x in splits.get(split, ())]
     if not any(x.split or named[x.name] in ("train", "trainval") for x in trains):
         if len(choices.by_columns(others)) == 1:  # or else which table is meant comes first
-            choices.check_split_words(others, options)
+            choices.check_split_words(others, splits, options)
         return {**splits, "train": splits["train"] + others} if others else splits, {}
     like_train = [x for x in others if x.columns and any(map(x.has_columns_of, trains[:1]))]
     wholes = [x for x in like_train if _is_whole(x, splits) and not options.tables]
