@@ -29,6 +29,7 @@ FOUR = filled("images", count=4)
         {"x.csv": "\ufeffPets;\r\n\r\nBreed;ID\r\nbig cat;a 1\r\n;\r\ndog;b\r\n"},
         {"x.csv": "a 1.jpg,big cat\nb.jpg,dog"},
         {"x.csv": "Bild;Tier\na 1.jpg;big cat\nb.jpg;dog"},
+        {"x.csv": "sep=,\nPets of 2024,\na 1,big cat\nb,dog"},
         {"x.tsv": "big cat\ta 1.jpg\ndog\tb.jpg"},
         {"labels.txt": "a 1.jpg big cat\n\nb.jpg   dog\n"},
         {"train.txt": "a 1.jpg 0\nb.jpg 1\n", "synsets.txt": "big cat\ndog\n"},

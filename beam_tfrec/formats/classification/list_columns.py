@@ -168,12 +168,15 @@ def _columns(rows: list[Row], separator: str, images: Images) -> Columns | None:
         return None
     first = 0
     if not heading:
+        are_full = [len(cells) == width and bool(cells[-1]) for _, cells in top]  # unlike a title
         are_rows = [
-            names.is_image(x) if index in with_files else bool(sampled([x]) or re.search(r"\d", x))
-            for x in _cells(top, index)
+            names.is_image(cell)
+            if index in with_files
+            else sampled([cell]) or (is_full and re.search(r"\d", cell))
+            for cell, is_full in zip(_cells(top, index), are_full, strict=True)
         ]
-        first = are_rows.index(True) if any(are_rows) else 0
-        heading = top[first - 1] if first and len(top[first - 1][1]) == width else None
+        first = next((i for i, is_row in enumerate(are_rows) if is_row), 0)
+        heading = top[first - 1] if first and are_full[first - 1] else None
         if heading and index not in with_files and not _ID_COLUMN.search(heading[1][index]):
             return None  # such as the epochs of a training log
     line, cells = heading or rows[first]
