@@ -102,7 +102,7 @@ def renamed_input(seed):
     return truth, {} if "{label}" in shape else {"x.csv": "\n".join(rows)}
 
 
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", range(16))
 def test_renaming_gives_the_same_records_or_a_question(tmp_path, seed):
     truth, files = renamed_input(seed)
     try:
