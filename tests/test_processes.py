@@ -1,5 +1,6 @@
 """Workers, signals, and a machine that is short of something."""
 
+import contextlib
 import logging
 import os
 import resource
@@ -11,11 +12,14 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import apache_beam as beam
 import pytest
 from apache_beam.runners.worker import statesampler
 
 from beam_tfrec import DatasetError, Error, StorageError, storage
 from beam_tfrec.forks import map_in_forks
+from beam_tfrec.options import Options
+from beam_tfrec.running import runners
 from tests.helpers import ROOT, command, convert, run, shard_bytes, voc_files, write
 
 
@@ -128,6 +132,27 @@ def test_overlapping_conversions_leave_the_process_as_it_was(source, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(overlapping, range(3))) == [shard_bytes(tmp_path / "alone")] * 3
     assert settings() == before
+
+
+def test_no_run_forks_while_another_threads_run_is_under_way(source, tmp_path):
+    # It stands for Beam's own locks, which a fork inherits as they are.
+    lock, held, at_forks = threading.Lock(), threading.Event(), []
+
+    class Holding(beam.PTransform):
+        def expand(self, pipeline):
+            with lock:
+                held.set()
+                time.sleep(0.5)
+            return pipeline | beam.Impulse()
+
+    os.register_at_fork(before=lambda: at_forks.append(lock.locked()))
+    with ThreadPoolExecutor() as pool:
+        flags, watch = runners.beam_options([], None), contextlib.nullcontext
+        first = pool.submit(runners.run, Options(), flags, watch, lambda *_: Holding())
+        held.wait()
+        convert("voc", source, tmp_path / "out", direct_num_workers=2, num_shards=4)
+    assert first.result()
+    assert set(at_forks) == {False}
 
 
 def in_namespace(*flags):

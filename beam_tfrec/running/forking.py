@@ -19,7 +19,6 @@ from apache_beam.runners.portability.fn_api_runner.fn_runner import BundleManage
 from apache_beam.runners.worker import statesampler
 
 from beam_tfrec.forks import map_in_forks
-from beam_tfrec.threads import overlapping
 from beam_tfrec.transforms.step import HEAVY
 
 _BUNDLES_A_WORKER = 8
@@ -67,7 +66,6 @@ class _ForkingBundleManager(BundleManager):
         return merged, []
 
 
-@overlapping
 @contextlib.contextmanager
 def _quick_sampler() -> Iterator[None]:
     """Every bundle ends by waiting for Beam's profiling thread to wake, by default 200 ms."""

@@ -1,6 +1,7 @@
 """Beam's flags, and running the graph where they say."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from difflib import get_close_matches
@@ -20,11 +21,14 @@ from beam_tfrec.options import Options, declared
 from beam_tfrec.running import dataflow, remote
 from beam_tfrec.running.forking import ForkingRunner
 from beam_tfrec.running.quiet import quiet_beam
+from beam_tfrec.threads import per_process
 from beam_tfrec.transforms.convert import Graph
 from beam_tfrec.transforms.workers import Machine
 
 # Shows a run's progress while it lasts.
 Watcher = Callable[[Machine], AbstractContextManager[object]]
+# A fork would wait for ever on any of Beam's locks that another thread's run was holding.
+_one_run_at_a_time = per_process(threading.RLock)
 _STEP_NOTE = re.compile(r" \[while running '.*", re.DOTALL)
 # The last line of a traceback. Those of the exceptions that led to it have no note of the step.
 _QUOTED = re.compile(
@@ -96,7 +100,7 @@ def _run_here(options: Options, flags: PipelineOptions, watch: Watcher, graph: G
     forks = can_fork() and direct.direct_running_mode != "multi_threading"
     direct.direct_running_mode = "in_memory"
     direct.direct_num_workers = 1 if forks else workers
-    with Machine(workers) as machine, watch(machine):
+    with _one_run_at_a_time(), Machine(workers) as machine, watch(machine):
         pipeline = beam.Pipeline(ForkingRunner(workers) if forks else FnApiRunner(), flags)
         pipeline | graph(options, machine)
         pipeline.run()
