@@ -4,6 +4,10 @@ from msgspec.structs import replace
 
 from beam_tfrec.model import Action, Finding, Sample
 
+_EXCLUDE = "It was written; --exclude leaves it out."
+_LEAK = "Scores on them will be too good"
+_STRATIFY = "--resplit --stratify with --split_ratios divides each class"
+
 KINDS: dict[str, tuple[Action, str]] = {
     "annotation_malformed": ("rejected", "Correct the file, or export it again."),
     "annotation_too_large": ("rejected", "Check that it annotates one image."),
@@ -26,6 +30,10 @@ KINDS: dict[str, tuple[Action, str]] = {
     "annotation_missing": ("skipped", "Annotate it if it belongs in the dataset."),
     "annotation_repeated": ("skipped", "The image is written once."),
     "class_not_kept": ("skipped", "Add the class to --classes to keep it."),
+    "duplicate_dropped": ("skipped", "It was left out, as --duplicates asks."),
+    "excluded": ("skipped", "It was left out, as --exclude asks."),
+    "near_duplicate_dropped": ("skipped", "It was left out, as --duplicates asks."),
+    "over_limit": ("skipped", "It was left out, as --limit asks."),
     "label_without_image": ("skipped", "Restore the image if it belongs in the dataset."),
     "not_an_annotation": ("skipped", "Move it out of the input to silence this."),
     "not_listed": ("skipped", "Add it to a split if it belongs in the dataset."),
@@ -41,6 +49,8 @@ KINDS: dict[str, tuple[Action, str]] = {
     "class_as_background": ("repaired", "The image was written with no objects."),
     "class_ids_changed": ("repaired", "Train with the ids in label_map.pbtxt."),
     "class_merged": ("repaired", "They became one class; rename one if they are two."),
+    "class_renamed": ("repaired", "That is as --rename_classes asks."),
+    "object_dropped": ("repaired", "It was left out, as --drop_objects asks."),
     "column_narrowed": ("repaired", "Store it as bytes with --schema to keep every digit."),
     "column_rescaled": ("repaired", "All were stored in the finest."),
     "image_borrowed": ("repaired", "That image was used; check that it is the right one."),
@@ -54,10 +64,15 @@ KINDS: dict[str, tuple[Action, str]] = {
     "size_missing": ("repaired", "The image's own size was used."),
     "size_scaled": ("repaired", "The boxes were scaled to the image."),
     "array_ignored": ("noted", "It is in no record."),
+    "box_duplicate": ("noted", "Both were written; remove one if they are one object."),
+    "box_tiny": ("noted", "It was written; remove it if it is a stray click."),
     "class_added": ("noted", "It was numbered after the listed classes."),
-    "class_case": ("noted", "They stay distinct; rename one if they are the same class."),
+    "class_case": ("noted", "They stay distinct unless --rename_classes merges them."),
     "class_list_ignored": ("noted", "The classes were numbered by name."),
     "class_names_missing": ("noted", "The indexes were used; give names with --classes."),
+    "class_not_in_split": ("noted", f"They get no score there; {_STRATIFY}."),
+    "class_not_in_train": ("noted", f"A model cannot learn them; {_STRATIFY}."),
+    "class_typo": ("noted", "Until then they are two classes."),
     "column_absent": ("noted", "Its rows have an empty list there."),
     "column_as_json": ("noted", "Each is stored as JSON text."),
     "column_as_text": ("noted", "For numbers, correct it; --schema rejects rows that are unfit."),
@@ -65,12 +80,21 @@ KINDS: dict[str, tuple[Action, str]] = {
     "column_grouped": ("noted", "Each is one number; as bytes, with --schema, they stay text."),
     "column_guessed": ("noted", "If that is wrong, say what it holds with --columns."),
     "column_renamed": ("noted", "Choose another name with --rename_keys."),
-    "duplicate_across_classes": ("noted", "Both were written; one label is probably wrong."),
-    "duplicate_across_splits": ("noted", "Both were written; scores on them will be too good."),
-    "duplicate_image": ("noted", "Remove one unless that is meant."),
+    "duplicate_across_classes": ("noted", "One label is probably wrong; --exclude that one."),
+    "duplicate_across_splits": ("noted", f"{_LEAK}; --duplicates=drop keeps one."),
+    "duplicate_image": ("noted", "Unless that is meant, use --duplicates=drop."),
+    "exclude_unused": ("noted", "Check its spelling; it takes names, paths and folders."),
     "file_ignored": ("noted", "If it belongs, name it in --input, --annotations or --layout."),
     "filename_ignored": ("noted", "The image named like the annotation file was used."),
     "field_ignored": ("noted", "It is in no record."),
+    "image_blank": ("noted", _EXCLUDE),
+    "image_blurred": ("noted", _EXCLUDE),
+    "image_bright": ("noted", _EXCLUDE),
+    "image_dark": ("noted", _EXCLUDE),
+    "image_odd_shape": ("noted", _EXCLUDE),
+    "image_tiny": ("noted", _EXCLUDE),
+    "near_duplicate_across_classes": ("noted", "One label is probably wrong; --exclude that one."),
+    "near_duplicate_across_splits": ("noted", f"{_LEAK}; --duplicates=drop_near keeps one."),
     "jpeg_warning": ("noted", "It decodes whole, and was kept as it is."),
     "keypoints_assumed": ("noted", "Only boxes were written; confirm it with `kpt_shape`."),
     "label_file_missing": ("noted", "It was written as a background image, with no objects."),
@@ -84,9 +108,14 @@ KINDS: dict[str, tuple[Action, str]] = {
 }
 
 
+_OF_ROWS = ("row_malformed", "value_unfit")
+
+
 def finding(code: str, source: str, detail: str) -> Finding:
     """A finding whose message says what was found and what to do."""
     action, advice = KINDS[code]
+    if action == "rejected" and code not in _OF_ROWS:
+        advice += " Or leave it out with --exclude."
     return Finding(source, code, action, f"{detail}. {advice}")
 
 

@@ -30,6 +30,7 @@ class Finding(Value, frozen=True, order=True):
     action: Action
     message: str
     split: str = ""
+    records: tuple[tuple[str, int], ...] = ()  # each written sample's split and source id
 
 
 class Box(Value, frozen=True, tag=False, omit_defaults=True):
@@ -77,6 +78,7 @@ class Sample(Value, frozen=True):
     height: float = 0
     original_id: str | None = None
     source_id: int = 0
+    group: str = ""  # samples of one group share a split
     extra: dict[str, Any] = {}  # each entry becomes a feature
     findings: tuple[Finding, ...] = ()
 
@@ -130,6 +132,14 @@ class FileCount(Value, frozen=True):
     unused: str = ""
 
 
+class Matched(Value, frozen=True):
+    """So many samples or objects had a name that a flag gives."""
+
+    option: str
+    name: str
+    count: int
+
+
 class Annotation(Value, frozen=True):
     """A sample that has yet to be paired with its image file."""
 
@@ -155,6 +165,6 @@ class Awaited(Value, frozen=True):
 
 
 # What reading gives, and what a dataset is written from.
-Item = Sample | Rows | Classes | FileCount | Finding
+Item = Sample | Rows | Classes | FileCount | Matched | Finding
 # What meets by file name to become samples. A File is an image.
 Unpaired = Annotation | File | SplitLine | Awaited

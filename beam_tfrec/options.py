@@ -11,12 +11,15 @@ from typing import Any, Literal
 
 from beam_tfrec import limits
 from beam_tfrec.errors import UsageError
+from beam_tfrec.findings import KINDS
 from beam_tfrec.model import Sample
 from beam_tfrec.splits import canonical_split
 
 FORMATS = ("voc", "coco", "yolo", "csv_boxes", "classification", "cifar", "mnist", "table")
 _IMAGES = tuple(name for name in FORMATS if name != "table")
 _IMAGE_FILES = tuple(name for name in _IMAGES if name not in ("cifar", "mnist"))
+_BOXES = ("voc", "coco", "yolo", "csv_boxes")
+REPEATABLE = ("input", "exclude")
 PATH_OPTIONS = ("input", "annotations", "images", "classes", "layout", "output")
 BOX_COLUMNS = (
     *("filename", "class", "xmin", "ymin", "xmax", "ymax", "width", "height"),
@@ -40,6 +43,21 @@ def _one_of(*choices: str) -> Callable[[str], str]:
         return text.lower()
 
     return parse
+
+
+def _some_of(*choices: str) -> Callable[[str], tuple[str, ...]]:
+    def parse(text: str) -> tuple[str, ...]:
+        names = sorted({name.strip().lower() for name in text.split(",")})
+        for name in set(names) - set(choices):
+            near = choices if len(choices) < 5 else get_close_matches(name, choices, 3, 0)
+            raise ValueError(f"{name!r} is not known; try {', '.join(near)}")
+        return tuple(names)
+
+    return parse
+
+
+def _repeated(value: str | Sequence[Any]) -> tuple[str, ...]:
+    return tuple(sorted({value} if isinstance(value, str) else set(map(str, value))))
 
 
 def boolean(text: str) -> bool:
@@ -201,6 +219,25 @@ class Options:
         "The splits to convert. Default: all that the dataset defines.")
     split_ratios: Mapping[str, float] | None = _option(
         None, _ratios, "A=X,B=Y", "Divide train by content, as in train=0.8,val=0.2.")
+    resplit: bool = _option(False, boolean, "", "Pool all splits before --split_ratios.")
+    group_by: str | None = _option(
+        None, str, "REGEX|COLUMN",
+        "Samples that agree in its first group, or in the column, share a split.")
+    stratify: bool = _option(False, boolean, "", "Divide each class in the --split_ratios.")
+    duplicates: str = _option(
+        "keep", _one_of("keep", "drop", "drop_near"), "keep|drop|drop_near",
+        "Keep one copy of an image or row: that in test, else in val.")
+    limit: int | None = _option(
+        None, _integer(1, 10**9), "N", "Keep a seeded choice of so many samples a split.")
+    exclude: tuple[str, ...] = _option(
+        (), _repeated, "GLOB", "Leave out images, or tables, by name or path. It may be repeated.")
+    rename_classes: Mapping[str, str] | None = _option(
+        None, _pairs, "OLD=NEW,...", "Rename or merge classes.", _IMAGES)
+    drop_objects: tuple[str, ...] = _option(
+        (), _some_of("difficult", "truncated", "crowd"), "KIND,...",
+        "Leave out objects that are difficult, truncated or crowd.", _BOXES)
+    fail_on: tuple[str, ...] = _option(
+        (), _some_of(*KINDS), "CODE,...", "Publish nothing if there is such a finding.", kind="run")
     num_shards: int | None = _option(
         None, _integer(1, 99_999), "N", "Shards a split, at most. Default: near 128 MB each.")
     seed: int = _option(0, _integer(-(2**63), 2**63 - 1), "N", "Seeds the shuffle.")
@@ -255,8 +292,8 @@ class Options:
         None, _pattern, "REGEX", "The first group of its match in a file's name is the label.",
         ("classification",), kind="answer")
     label_column: str | None = _option(
-        None, str, "NAME", "The column of a list that holds the label, or its number from 1.",
-        ("classification",), kind="answer")
+        None, str, "NAME", "The column that holds the label, or its number from 1.",
+        ("classification", "table"), kind="answer")
     tables: tuple[str, ...] | None = _option(
         None, _globs, "GLOB,...", "The files or folders to read, below the input.", ("table",),
         kind="answer")
@@ -350,7 +387,17 @@ def _as_text(value: object) -> str:
 
 
 # These take a Python mapping or list as it is: its names may hold commas.
-_OF_COLLECTIONS = (_pairs, _paths, _globs, _ratios, _columns, _schema, _split_of, parse_split_names)
+_OF_COLLECTIONS = (
+    _pairs,
+    _paths,
+    _globs,
+    _repeated,
+    _ratios,
+    _columns,
+    _schema,
+    _split_of,
+    parse_split_names,
+)
 
 
 def _parsed(name: str, value: Any, parse: Callable[[Any], Any]) -> Any:
@@ -386,6 +433,9 @@ def parse_options(format: str | None, values: Mapping[str, object]) -> Options:
     options = Options(format, **parsed)
     if options.drop_unlisted_classes and not options.classes:
         raise UsageError("--drop_unlisted_classes needs --classes, the list of those to keep.")
+    for name in ("resplit", "group_by", "stratify"):
+        if getattr(options, name) and not options.split_ratios:
+            raise UsageError(f"--{name} needs --split_ratios, as in train=0.8,val=0.2.")
     if len(options.input) > 1 and (options.annotations or options.images):
         raise UsageError("--annotations and --images are for one --input, and several are given.")
     return options

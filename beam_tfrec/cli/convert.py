@@ -12,7 +12,7 @@ import beam_tfrec
 from beam_tfrec.cli import summary
 from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.forks import can_fork
-from beam_tfrec.options import FORMATS, Options, boolean, declared, parse_options
+from beam_tfrec.options import FORMATS, REPEATABLE, Options, boolean, declared, parse_options
 
 # Beam imports each of these if it is installed, which is most of a small run's time.
 _UNUSED_LOCALLY = (
@@ -39,7 +39,7 @@ def _parser(format: str | None, program: str) -> argparse.ArgumentParser:
             )
         else:
             help += "" if field.default in (None, ()) else f" Default: {field.default}."
-            action = "append" if field.name == "input" else "store"
+            action = "append" if field.name in REPEATABLE else "store"
             parser.add_argument(
                 f"--{field.name}", action=action, metavar=field.metadata["value"], help=help
             )

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from beam_tfrec import features
-from beam_tfrec.model import Classes, FileCount, Item, Rows, Sample
+from beam_tfrec.engine.groups import chosen_group
+from beam_tfrec.model import Classes, FileCount, Item, Matched, Rows, Sample
 from beam_tfrec.options import Options
 
 # EfficientDet reads a source id as a float32, which holds no larger integer exactly.
@@ -47,14 +48,16 @@ class Census:
     found: Counter[str] = field(default_factory=Counter)
     pending: Counter[str] = field(default_factory=Counter)  # not rejected or skipped so far
     bytes: Counter[str] = field(default_factory=Counter)
-    # How many pending samples have each feature, and `image`, `grey`, `extra`, `small_id` or `row`.
+    # Pending samples with each feature, `image`, `grey`, `extra`, `group` or `small_id`; and `row`s.
     having: Counter[str] = field(default_factory=Counter)
     classes: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # feature, split, name
+    samples_with: Counter[str] = field(default_factory=Counter)  # each class, of the pending
     first_use: dict[str, str] = field(default_factory=dict)  # a file for each class
     declared: set[Classes] = field(default_factory=set)
     id_sources: set[tuple[str, str]] = field(default_factory=set)  # split, annotation file
     kinds: set[tuple[str, str]] = field(default_factory=set)  # of a table's columns, or `extra`'s
     files: Counter[str] = field(default_factory=Counter)  # by why they are unused; "" if used
+    matches: Counter[tuple[str, str]] = field(default_factory=Counter)  # by option and name
     digest: int = 0  # a sum, so that the order of the items does not matter
 
     def _note_use(self, name: str, source: str) -> None:
@@ -68,14 +71,19 @@ class Census:
         for feature in features.ALL:
             if feature.is_on(sample):
                 having[feature.name] += is_pending
-                for name in feature.class_names(sample):
+                names = feature.class_names(sample)
+                for name in names:
                     self.classes[feature.name, split, name] += 1
+                for name in set(names):
+                    self.samples_with[name] += is_pending
                     self._note_use(name, sample.source)
         if not is_pending:
             return
         self.pending[split] += 1
         self.bytes[split] += _expected_bytes(sample, options)
         having["image"] += 1
+        if options.group_by:
+            having["group"] += bool(chosen_group(sample, options.group_by))
         if sample.image and _is_grey(sample):
             having["grey"] += 1
         if sample.original_id is not None:
@@ -106,6 +114,9 @@ class Census:
         for item in items:
             if isinstance(item, FileCount):  # how these are grouped depends on the runner
                 self.files[item.unused] += item.count
+                continue
+            if isinstance(item, Matched):
+                self.matches[item.option, item.name] += item.count
                 continue
             self.digest += int.from_bytes(hashlib.sha256(encode(item)).digest())
             if isinstance(item, Sample):

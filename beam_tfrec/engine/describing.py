@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from beam_tfrec import features, folder
+from beam_tfrec.engine import mending
 from beam_tfrec.engine.census import Census
 from beam_tfrec.engine.classes import class_ids
 from beam_tfrec.engine.origin import Origin
@@ -66,6 +67,12 @@ def describe(
 ) -> Schema:
     """What is to be said of classes and columns, once, is added to `findings`."""
     _refuse_nothing(census, origins)
+    findings += mending.account(census.matches, sorted(census.first_use), options)
+    if options.group_by and census.having["image"] and not census.having["group"]:
+        raise DatasetError(
+            f"--group_by={options.group_by} gives no sample a group. It takes a list's column, or "
+            "a regular expression whose first group matches in images' names, as in '^(\\w+)_'."
+        )
     columns = _columns(census, options, findings)
     if census.having["row"]:
         return Schema("table", columns=columns, rename_keys=options.rename_keys)

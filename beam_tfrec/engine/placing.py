@@ -6,11 +6,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from beam_tfrec import features
+from beam_tfrec.engine import mending
 from beam_tfrec.engine.dividing import divide
 from beam_tfrec.engine.selection import Selection, left_out
 from beam_tfrec.engine.users_samples import run_steps, without_classes
 from beam_tfrec.errors import UsageError
-from beam_tfrec.model import FileCount, Item, Rows, Sample, Task
+from beam_tfrec.findings import finding
+from beam_tfrec.model import Classes, FileCount, Item, Matched, Rows, Sample, Task
 from beam_tfrec.options import Options
 
 
@@ -25,7 +27,7 @@ class Placing(NamedTuple):
 
 
 def _prefixed(item: Item, prefix: str) -> Item:
-    if isinstance(item, FileCount):
+    if isinstance(item, FileCount | Matched):
         return item
     if isinstance(item, Sample):
         file = item.file and replace(item.file, name=prefix + item.file.name)
@@ -34,8 +36,14 @@ def _prefixed(item: Item, prefix: str) -> Item:
     return replace(item, source=prefix + item.source)
 
 
-def _place_sample(sample: Sample, placing: Placing, options: Options) -> list[Sample]:
+def _place_sample(
+    sample: Sample, placing: Placing, options: Options, matches: mending.Matches
+) -> list[Sample]:
+    if options.exclude or options.drop_objects or options.rename_classes:
+        sample = mending.mend(sample, options, matches)
     kept = placing.selection.kept(sample.splits)
+    if options.exclude and any(x.code == "excluded" for x in sample.findings):
+        return [sample]
     if options.steps and sample.fate:
         sample = without_classes(sample)
     elif options.steps:
@@ -51,16 +59,23 @@ def _place_sample(sample: Sample, placing: Placing, options: Options) -> list[Sa
     return [replace(sample, splits=(split,)) for split in kept]
 
 
-def _place_rows(rows: Rows, selection: Selection, options: Options) -> Iterator[Item]:
+def _place_rows(
+    rows: Rows, selection: Selection, options: Options, matches: mending.Matches
+) -> Iterator[Item]:
     from beam_tfrec.tables.examine import examine
 
     if options.steps:
         raise UsageError("steps take Samples, and a table has none: use beam_tfrec.write.")
+    span = f"Rows {rows.first + 1:,} to {rows.first + rows.count:,}"
+    if glob := mending.excluding_glob([rows.source], options):
+        matches["exclude", glob] += rows.count
+        yield finding("excluded", rows.source, f"{span}: It fits {glob}")
+        yield replace(rows, split="", data=b"")
+        return
     rows = examine(rows, options)
     if kept := selection.kept(rows.splits):
         yield replace(rows, split=kept[0])
         return
-    span = f"Rows {rows.first + 1:,} to {rows.first + rows.count:,}"
     yield from left_out(Sample(rows.source, span, splits=rows.splits), selection).findings
     yield replace(rows, split="", data=b"")  # its columns still count for the types
 
@@ -68,11 +83,15 @@ def _place_rows(rows: Rows, selection: Selection, options: Options) -> Iterator[
 def place(items: Sequence[Item], placing: Placing, options: Options) -> Iterator[Item]:
     """Each sample once for each split that it is written to, or once with none."""
     placed: list[Item] = []
+    matches = mending.Matches()
     for item in (_prefixed(x, placing.prefix) for x in items) if placing.prefix else items:
         if isinstance(item, Sample):
-            placed += _place_sample(item, placing, options)
+            placed += _place_sample(item, placing, options, matches)
         elif isinstance(item, Rows):
-            placed += _place_rows(item, placing.selection, options)
+            placed += _place_rows(item, placing.selection, options, matches)
+        elif isinstance(item, Classes) and options.rename_classes:
+            placed.append(mending.renamed(item, options.rename_classes))
         else:
             placed.append(item)
+    placed += (Matched(*key, count) for key, count in matches.items())
     return divide(placed, placing.divided, options)

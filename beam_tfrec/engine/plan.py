@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from beam_tfrec.engine import choosing
 from beam_tfrec.engine.census import Census
 from beam_tfrec.engine.describing import describe
 from beam_tfrec.engine.existing import Existing, inspect_output
@@ -18,6 +19,7 @@ from beam_tfrec.features.schema import Schema
 from beam_tfrec.manifest import Files
 from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
+from beam_tfrec.report.quota import Quota, allot
 from beam_tfrec.version import __version__
 
 SHARD_BYTES = 128_000_000
@@ -47,6 +49,7 @@ class Plan:
     schema: Schema | None = None  # None if the run has failed
     channels: int | None = None  # of every stored image; None where each keeps its own
     keep_source_ids: bool = False
+    quota: Quota = field(default_factory=Quota)  # of the report's pictures
     findings: list[Finding] = field(default_factory=list)
     recipe: str = ""  # a digest of all that shapes a record besides its sample
     fingerprint: str = ""  # a digest of the recipe, the layouts and every sample
@@ -108,7 +111,8 @@ def make_plan(
     """With `divides`, --split_ratios is yet to be applied. That reads every image once more."""
     unused = {reason: count for reason, count in sorted((+census.files).items()) if reason}
     splits = set(census.found) - {""}
-    divided = split_to_divide(splits, splits, options) if divides and splits else None
+    divides = divides and bool(splits) and not choosing.is_needed(options)  # that has divided
+    divided = split_to_divide(splits, splits, options) if divides else None
     plan = Plan(
         settings_of([origin.format for origin in origins], options),
         origins,
@@ -119,6 +123,7 @@ def make_plan(
         divided,
         channels=_channels(census, options),
         keep_source_ids=_keeps_source_ids(census),
+        quota=allot(+census.samples_with, census.pending.total()),
     )
     try:
         schema = describe(census, origins, options, plan.findings)

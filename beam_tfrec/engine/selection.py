@@ -21,9 +21,11 @@ class Selection(NamedTuple):
     chosen: frozenset[str]
     default: Splits  # for samples that nothing puts in a split
     divided: str | None = None  # the split that --split_ratios divides
+    is_pooled: bool = False  # by --resplit, into train
 
     def kept(self, splits: Splits) -> Splits:
-        return tuple(split for split in splits or self.default if split in self.chosen)
+        kept = tuple(split for split in splits or self.default if split in self.chosen)
+        return ("train",) if kept and self.is_pooled else kept
 
 
 def _own_selection(annotated: Counter[Splits], options: Options) -> Selection:
@@ -34,6 +36,8 @@ def _own_selection(annotated: Counter[Splits], options: Options) -> Selection:
     adds_samples = any("trainval" in x and {"train", "val"}.isdisjoint(x) for x in annotated)
     if options.splits:
         chosen = defined & set(options.splits)
+    elif options.resplit:
+        chosen = defined
     elif "train" in defined and ("val" in defined or not adds_samples):
         chosen = defined - {"trainval"}
     else:
@@ -50,14 +54,14 @@ def split_to_divide(defined: set[str], chosen: set[str], options: Options) -> st
     if "train" not in chosen and len(chosen) != 1:
         raise DatasetError(
             f"--split_ratios divides train, but the splits are {', '.join(sorted(chosen))}. "
-            "Choose the one to divide with --splits."
+            "Choose the one to divide with --splits, or pool them with --resplit."
         )
     divided = "train" if "train" in chosen else min(chosen)
     others = (defined if divided == "train" else chosen) - {divided}
     if taken := others.intersection(options.split_ratios or ()):
         raise DatasetError(
             f"--split_ratios names {', '.join(sorted(taken))}, which the dataset already has. "
-            "It divides only train: give the new split another name."
+            "It divides only train: give the new split another name, or add --resplit."
         )
     return divided
 
@@ -74,6 +78,8 @@ def select(annotated: Sequence[Counter[Splits]], options: Options) -> list[Selec
             f"--splits: the dataset has no annotations for {', '.join(sorted(unknown))}. "
             f"Its splits are {', '.join(sorted(defined))}."
         )
+    if options.resplit and chosen:
+        return [selection._replace(divided="train", is_pooled=True) for selection in selections]
     divided = split_to_divide(defined, chosen, options) if options.split_ratios else None
     return [selection._replace(divided=divided) for selection in selections]
 

@@ -19,12 +19,16 @@ def _hash(*values: object) -> int:
     return int.from_bytes(digest[:KEY_BYTES])
 
 
-def _spread(values: ArrayLike, *salt: object) -> Any:
+def spread(values: ArrayLike, *salt: object) -> Any:
     """SplitMix64, for many values at once."""
     mixed = np.array(values, np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(_hash(*salt))
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))
+
+
+def text_id(text: str) -> int:
+    return _hash(text)
 
 
 def sample_key(sample: Sample, seed: int) -> int:
@@ -35,9 +39,7 @@ def sample_key(sample: Sample, seed: int) -> int:
 
 
 def row_keys(rows: Rows, seed: int) -> Any:
-    return _spread(
-        np.arange(rows.first, rows.first + rows.count, dtype=np.int64), seed, rows.source
-    )
+    return spread(np.arange(rows.first, rows.first + rows.count, dtype=np.int64), seed, rows.source)
 
 
 def part_of(key: Any, parts: int) -> Any:
@@ -56,6 +58,6 @@ def content_id(size: Any, crc32c: Any) -> Any:
 
 
 def choose_splits(contents: ArrayLike, ratios: Mapping[str, float], seed: int) -> Any:
-    """For each content id, an index into `ratios`. Nothing else counts, so adding data moves none."""
+    """For each content id, an index into `ratios`. Adding data then moves none."""
     bounds = np.cumsum(list(ratios.values()))[:-1]
-    return np.searchsorted(bounds, _spread(contents, "split", seed) / 2.0**64, side="right")
+    return np.searchsorted(bounds, spread(contents, "split", seed) / 2.0**64, side="right")

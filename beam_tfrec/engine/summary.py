@@ -106,6 +106,10 @@ def _allowed(max_rejected: str | None, samples: int) -> int:
 
 def objection(manifest: Manifest, options: Options) -> str | None:
     """Why the dataset is not fit to publish, if it is not."""
+    for code in filter(manifest.findings.get, options.fail_on):
+        found = manifest.findings[code]
+        first = f"The first of {found.count:,} is {found.source}: {found.message}"
+        return f"--fail_on names {code}, which was found. {first}"
     for name, split in manifest.splits.items():
         rejected, samples = split.rejected, split.rejected + split.examples
         if not split.examples:

@@ -3,12 +3,14 @@
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, TaggedOutput
 from msgspec.structs import replace
 
+from beam_tfrec.engine import choosing
 from beam_tfrec.engine.census import Census
 from beam_tfrec.engine.origin import Origin
 from beam_tfrec.engine.users_samples import checked
@@ -16,6 +18,7 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.model import Item, Rows, Sample
 from beam_tfrec.options import Options
 from beam_tfrec.transforms import provenance
+from beam_tfrec.transforms.choose import Choose
 from beam_tfrec.transforms.parcels import BATCH_BYTES, Keyed, batches, bulk, opened
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import Workers, decoder, encode
@@ -59,7 +62,7 @@ def _count(items: list[Item], options: Options, workers: Workers) -> Iterator[An
     yield TaggedOutput("censuses", census)
 
 
-def _count_users(batch: list[Any], options: Options, workers: Workers) -> Iterator[Any]:
+def _take_in(batch: list[Any], options: Options, workers: Workers) -> Iterator[Any]:
     if dicts := [x for x in batch if isinstance(x, Mapping)]:
         try:
             encoded = [encode(dict(sorted(row.items()))) for row in dicts]
@@ -68,7 +71,7 @@ def _count_users(batch: list[Any], options: Options, workers: Workers) -> Iterat
         yield TaggedOutput("dicts", workers.pack(encoded))
         yield TaggedOutput("sizes", sum(map(len, encoded)))
     items = list(_as_items((x for x in batch if not isinstance(x, Mapping)), options))
-    yield from _count(items, options, workers)
+    yield items
 
 
 def _by_content(parcel: bytes, sizes: Iterable[int], workers: Workers) -> Iterator[Keyed]:
@@ -78,7 +81,7 @@ def _by_content(parcel: bytes, sizes: Iterable[int], workers: Workers) -> Iterat
     return ((bucket, workers.pack(rows)) for bucket, rows in buckets.items())
 
 
-def _count_dicts(
+def _take_in_dicts(
     group: tuple[int, Iterable[bytes]], options: Options, workers: Workers
 ) -> Iterator[Any]:
     """A PCollection has no order, and the shuffle goes by one. Sorting gives it on any runner."""
@@ -86,25 +89,19 @@ def _count_dicts(
     encoded = sorted(row for parcel in group[1] for row in workers.unpack(parcel, _ENCODED))
     for dicts in batches(map(_DICT.decode, encoded)):
         rows = rows_of_dicts(dicts, f"dicts-{group[0]}", first, "train")
-        yield from _count_users([rows], options, workers)
+        yield from _take_in([rows], options, workers)
         first += len(dicts)
 
 
-def _count_rest(
-    parcel: bytes, sender: Workers, options: Options, workers: Workers
-) -> Iterator[Any]:
-    return _count(opened([parcel], sender), options, workers)
-
-
-def whole_census(*censuses: Iterable[Census]) -> Census:
-    return reduce(Census.merge, (census for own in censuses for census in own), Census())
+def _open(parcel: bytes, sender: Workers) -> Iterator[list[Item]]:
+    yield opened([parcel], sender)
 
 
 def _gather(_: object, inputs: int, *sides: Iterable[Any]) -> Iterator[Any]:
     origins: list[Origin] = [
         x for own in sides[:inputs] for x in sorted(own, key=lambda x: x.number)
     ]
-    yield whole_census(*sides[inputs:]), origins
+    yield reduce(Census.merge, chain(*sides[inputs:]), Census()), origins
 
 
 class Counted(NamedTuple):
@@ -119,28 +116,40 @@ class Count(beam.PTransform):
         super().__init__()
         self._options, self._workers = options, workers
 
-    def expand(self, elements: Any) -> Any:
+    def _as_items(self, elements: Any) -> list[Any]:
+        """Collections of lists of items. Flattening them would have the runner store them."""
         arguments = self._options, self._workers
-        outputs: dict[str, Any] = {"main": bytes, "censuses": Any}
         batched = elements | beam.BatchElements(
             BATCH_BYTES, BATCH_BYTES, element_size_fn=bulk, record_metrics=False
         )
         if provenance.own(elements):  # they are as we made them
-            counted = [batched | "Samples" >> step(_count, *arguments, **outputs)]
-        else:
-            direct = batched | "Samples" >> step(
-                _count_users, *arguments, dicts=bytes, sizes=int, **outputs
-            )
-            keying = step(_by_content, AsIter(direct.sizes), self._workers, main=Keyed)
-            groups = (direct.dicts | "KeyDicts" >> keying).main | beam.GroupByKey()
-            counted = [direct, groups | "Dicts" >> step(_count_dicts, *arguments, **outputs)]
-        earlier = provenance.upstream(elements)
+            return [batched]
+        direct = batched | "TakeIn" >> step(_take_in, *arguments, main=Any, dicts=bytes, sizes=int)
+        keying = step(_by_content, AsIter(direct.sizes), self._workers, main=Keyed)
+        groups = (direct.dicts | "KeyDicts" >> keying).main | beam.GroupByKey()
+        return [
+            direct.main,
+            (groups | "TakeInDicts" >> step(_take_in_dicts, *arguments, main=Any)).main,
+        ]
+
+    def expand(self, elements: Any) -> Any:
+        options, workers, earlier = self._options, self._workers, provenance.upstream(elements)
+        streams = self._as_items(elements)
         for number, one in enumerate(earlier):
-            counting = step(_count_rest, one.workers, *arguments, **outputs)
-            counted.append(one.rest | f"LeftOut{number}" >> counting)
+            streams.append(
+                (one.rest | f"LeftOut{number}" >> step(_open, one.workers, main=Any)).main
+            )
+        if choosing.is_needed(options):
+            divides = bool(options.split_ratios) and not any(
+                x.options.split_ratios for x in earlier
+            )
+            streams = [tuple(streams) | Choose(options, workers, divides=divides)]
+        counted = [
+            stream | f"Census{number}" >> step(_count, options, workers, main=bytes, censuses=Any)
+            for number, stream in enumerate(streams)
+        ]
         origins = [AsIter(one.origins) for one in earlier if one.origins]
-        gathering = step(
-            _gather, len(origins), *origins, *(AsIter(x.censuses) for x in counted), main=Any
-        )
+        censuses = (AsIter(one.censuses) for one in counted)
+        gathering = step(_gather, len(origins), *origins, *censuses, main=Any)
         totals = elements.pipeline | beam.Impulse() | "Add" >> gathering
-        return Counted(tuple(x.main for x in counted) | beam.Flatten(), totals.main)
+        return Counted(tuple(one.main for one in counted) | beam.Flatten(), totals.main)

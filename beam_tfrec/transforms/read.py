@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
+from beam_tfrec.engine import choosing
 from beam_tfrec.engine.origin import origin_of, prefixes
 from beam_tfrec.engine.placing import Placing, place
 from beam_tfrec.engine.selection import Splits, select
-from beam_tfrec.errors import DatasetError
+from beam_tfrec.errors import DatasetError, UsageError
 from beam_tfrec.findings import finding
 from beam_tfrec.formats.layout_file import read_layouts
 from beam_tfrec.formats.shared import names, pairing
@@ -199,6 +200,8 @@ class ReadSamples(beam.PTransform):
         super().__init__()
         self._options, self._workers = parse_options(format, options), Workers()
         self._divides = True
+        if choosing.is_needed(self._options):
+            raise UsageError(f"{', '.join(choosing.FLAGS)} are keywords of WriteDataset.")
 
     @classmethod
     def of(cls, options: Options, workers: Workers) -> Self:

@@ -45,6 +45,7 @@ _LITTER_FILE = re.compile(
     r"(?i)(\._|~\$|\.~lock\.|\.git[a-z]+$|\.ds_store$|\.directory$|thumbs\.db$|desktop\.ini$"
     r"|_success$|_(common_)?metadata$|\.trashed-\d+-|\..*\.(crc|swp|tmp)$)"
 )
+_ROBOFLOW_COPY = re.compile(r"(.+?)\.rf\.[0-9A-Za-z]{16,}")
 _DOCUMENT = re.compile(
     r"(?i)(read_?me\b.*|licen[cs]e|notice|copying|makefile|dockerfile|requirements[\w-]*)(\.txt)?"
 )
@@ -88,6 +89,12 @@ def stem(path: str) -> str:
             # macOS decomposes accents in file names, but not inside files.
             return name if name.isascii() else unicodedata.normalize("NFC", name)
         name = rest
+
+
+def roboflow_original(path: str) -> str:
+    """The picture of which Roboflow's `NAME.rf.HASH` is a copy, or nothing for any other name."""
+    match = _ROBOFLOW_COPY.match(base_name(path)) if ".rf." in path else None
+    return match[1] if match else ""
 
 
 def as_path(reference: str) -> str:

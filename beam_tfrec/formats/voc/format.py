@@ -107,7 +107,8 @@ class Voc(ImageFiles[VocLayout]):
             root = xml.parse_xml(text.read_label_file(file))
             written, width, height = xml.image_facts(root)
             boxes, repairs = xml.boxes(root)
-            sample = Sample(file.name, boxes=boxes, width=width, height=height)
+            group = names.roboflow_original(written)  # the files may have been renamed since
+            sample = Sample(file.name, boxes=boxes, width=width, height=height, group=group)
             for code, detail in repairs:
                 sample = flag(sample, code, detail)
             if not width:
