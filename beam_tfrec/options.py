@@ -122,9 +122,9 @@ def _for_files(parse: Callable[[str], Any]) -> Callable[[Any], Any]:
 
 
 def _separator(text: str) -> str:
-    mark = {"tab": "\t", "\\t": "\t"}.get(text.lower(), text)
+    mark = {"space": " ", "tab": "\t", "\\t": "\t"}.get(text.lower(), text)
     if len(mark) != 1 or mark in '"\r\n':
-        raise ValueError("expected one character, or tab")
+        raise ValueError("expected one character, tab or space")
     return mark
 
 
@@ -302,7 +302,7 @@ class Options:
         "Put a split's different tables one below another, or side by side.", ("table",),
         kind="answer")
     separator: str | None = _option(
-        None, _separator, "MARK|tab", "What lies between cells.", ("table",), kind="answer")
+        None, _separator, "MARK", "What lies between cells: a character, tab or space.", ("table",), kind="answer")
     quoting: str | None = _option(
         None, _one_of("csv", "none"), "csv|none", "Whether quotation marks enclose cells.",
         ("table",), kind="answer")

@@ -202,6 +202,12 @@ def test_a_first_row_in_doubt_is_asked_about(text, flags, names):
     assert (" ".join(result.features), len(result.records)) == (names, rows)
 
 
+def test_numbers_may_be_aligned_with_spaces():
+    aligned = read(" 0.5  18 a\n12.25  7 b \n", "t.data")
+    assert aligned == read("0.5,18,a\n12.25,7,b\n")
+    assert read("phone\n612 345 678\n").column("phone") == [[b"612 345 678"]]
+
+
 def test_ragged_rows_are_rejected_by_line(any_chunks):
     result = read('a,b\n1,"x\ny"\n\n2\n3,z,extra\n4,w\n5,v\n')
     assert result.column("b") == [[b"x\ny"], [b"w"], [b"v"]]

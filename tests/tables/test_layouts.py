@@ -46,6 +46,7 @@ KAGGLE = {
         ({"mnist_train.csv": rows(3), "mnist_test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"adult.csv": rows(3), "adult_test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"data.csv": rows(3), "test.csv": rows(1)}, {"train": 3, "test": 1}),
+        ({"iris_test.csv": rows(3)}, {"test": 3}),
         ({"sales_train.csv": rows(3)}, {"train": 3}),
         (
             {"all.csv": rows(90), "train.csv": rows(70), "test.csv": rows(20, 70)},

@@ -191,8 +191,6 @@ def check_split_words(others: list[Preview], splits: Splits, options: Options) -
     That of blood_test.csv may not. Nor may test.csv's, unless the others are one table by name.
     """
     named = {x.name: split for x in others if (split := split_in_name(stem(x.name)))}
-    if list(named.values()) == ["train"] * len(others):
-        return
     subjects = {subject(table.name) for table in others}
     if not named and (len(subjects) > 1 or not all(subjects)):
         given = within(options.split_of or ())

@@ -145,11 +145,21 @@ def _is_title(row: Row, width: int, reach: int) -> bool:
     return is_short and bool(first) and not is_number(first)
 
 
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether spaces cut every line into as many cells, and most of those are numbers."""
+    cells = [cell for line in lines for cell in line.split()]
+    if len({len(line.split()) for line in lines}) > 1 or any(map(is_number, lines)):
+        return False
+    return 2 * sum(map(is_number, cells)) > len(cells) > len(lines)
+
+
 def _separator(text: str, source: str) -> str:
     if declared := DECLARED_SEPARATOR.match(text):
         return declared[1]
     rows = _sample(text, Dialect(separator=(separator := separator_of(text))))
     if _usual_width(rows) == 1 == len(rows[0].cells):  # one column shows none
+        if _is_aligned([row.cells[0] for row in rows]):
+            return " "
         return "\t" if ".tsv" in source.lower() else ","
     return separator
 
@@ -264,7 +274,7 @@ def guess_dialect(text: str, source: str, options: Options) -> Guess | None:
     separator = options.separator or _separator(text, source)
     is_unquoted = separator == "\t" and '"' in text and _never_quotes(text)
     quoting: Any = options.quoting or ("none" if is_unquoted else None)
-    dialect = Dialect(separator=separator, quoting=quoting)
+    dialect = Dialect(separator=separator, spaced=separator == " ", quoting=quoting)
     if not any(filled_rows(text, dialect)):
         return None
     header, first_row = _given(options.header, source), int(_given(options.first_row, source) or 0)
