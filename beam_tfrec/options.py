@@ -302,7 +302,8 @@ class Options:
         "Put a split's different tables one below another, or side by side.", ("table",),
         kind="answer")
     separator: str | None = _option(
-        None, _separator, "MARK", "What lies between cells: a character, tab or space.", ("table",), kind="answer")
+        None, _separator, "MARK", "What lies between cells: a character, tab or space.", ("table",),
+        kind="answer")
     quoting: str | None = _option(
         None, _one_of("csv", "none"), "csv|none", "Whether quotation marks enclose cells.",
         ("table",), kind="answer")

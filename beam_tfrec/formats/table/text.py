@@ -6,6 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from beam_tfrec import limits, storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.model import File
+from beam_tfrec.storage.streams import RangeReader
 from beam_tfrec.tables.chunk import CHUNK_BYTES, Chunk, spans
 
 _NOT_LINES = (
@@ -39,10 +41,17 @@ def _unzipped(stream: BinaryIO) -> BinaryIO:
     return gzip.open(stream) if zipped else stream  # type: ignore[return-value]
 
 
+def _opened(file: File, size: int) -> BinaryIO:
+    """A store reads far ahead, which is wasted where only a large file's start is wanted."""
+    if not size or file.size < 4 * size:
+        return storage.open(file)
+    return io.BufferedReader(RangeReader(file.size, partial(storage.read, file)), 2 * size)
+
+
 def blocks(file: File, size: int = 0) -> Generator[Block, None, None]:
     line = 1
     try:
-        with storage.open(file) as stored:
+        with _opened(file, size) as stored:
             stream = _unzipped(stored)
             encoding = json.detect_encoding(stream.read(4))
             stream.seek(0)
