@@ -128,6 +128,7 @@ def test_odd_names_lose_no_image(tmp_path):
             [{"train": "data data photo text"}, {"train": "bar pie"}],
         ),
         (["ill/a", "ill/b", "well"], [{"train": "ill ill well"}, {"train": "a b"}]),
+        (["train", "test"], [{"train": "test train"}]),
         (["cat", "dog", "test"], [{"train": "cat dog test"}, {"train": "cat dog"}]),
         (
             ["all, raw/cat", "all, raw/dog", "train/cat", "val/dog", "val/cat", "train/dog"],

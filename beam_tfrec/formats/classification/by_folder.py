@@ -222,7 +222,9 @@ def _candidate(level: _Level, images: Images) -> Candidate:
 def candidates(images: Images, given: Collection[str]) -> list[Candidate]:
     """The one level that is sure, or else all. `given` are the classes of --classes."""
     levels = [level for level in _levels([""], images) if level.folders]
-    if listed := [x for x in levels if given and _classes(x.folders) <= set(given)]:
+    if not levels and len(set(map(folder_of, images.counts))) == 1:  # such as train and test alone
+        levels = [_Level([folder for folder in images.counts if folder])]
+    if listed := [x for x in levels if x.folders and _classes(x.folders) <= set(given)]:
         levels = listed
     found = [_candidate(level, images) for level in levels]
     if len(listed) == 1 and images.coverage(found[0].labels) >= 1 - _MINOR:
