@@ -3,6 +3,7 @@
 import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -10,14 +11,15 @@ from msgspec.structs import replace
 from beam_tfrec import storage
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.engine.plan import Plan
-from beam_tfrec.engine.receipt import Receipt, WrittenImage
+from beam_tfrec.engine.receipt import Receipt, Suspect, WrittenImage
 from beam_tfrec.engine.shuffle import KEY_BYTES, source_id
-from beam_tfrec.features.image import DIGEST
-from beam_tfrec.features.validation import validate
+from beam_tfrec.features.image import DIGEST, Loaded
+from beam_tfrec.features.validation import examine, validate
 from beam_tfrec.model import Sample
 from beam_tfrec.options import Options
+from beam_tfrec.quality import oddities
+from beam_tfrec.quality.survey import Survey
 from beam_tfrec.report.statistics import Statistics
-from beam_tfrec.report.tally import GALLERY
 from beam_tfrec.threads import map_ahead
 
 _Waiting = tuple[Sample, bytes]  # with its `extra` as an Example
@@ -25,6 +27,16 @@ _DECODER = msgspec.msgpack.Decoder(_Waiting)
 # In bytes. A smaller image spends most of its time in Python, where threads only take turns.
 _WORTH_A_THREAD = 32_000
 _FILES_AHEAD = 16
+_PRECEDENCE = {"train": -2, "trainval": -1, "test": 1}  # a leak is reported of the later split
+
+
+class _Built(NamedTuple):
+    position: int
+    given: Sample
+    sample: Sample
+    loaded: Loaded | None = None
+    values: Features = {}
+    record: bytes | None = None
 
 
 def _announced(payloads: list[bytes]) -> Iterator[_Waiting]:
@@ -44,6 +56,26 @@ def _file_size(numbered: tuple[int, _Waiting]) -> int:
     return file.size if file else 0
 
 
+def sample_again(payload: bytes, plan: Plan, options: Options) -> Sample:
+    """Validated, as it was when it was written."""
+    assert plan.schema is not None
+    sample, _ = _DECODER.decode(memoryview(payload)[KEY_BYTES:])
+    return validate(
+        sample, plan.schema.features, dataclasses.replace(options, channels=plan.channels)
+    )
+
+
+def _enter_survey(survey: Survey, receipt: Receipt, plan: Plan) -> None:
+    images, measured = receipt.written_images, survey.finish()
+    receipt.histogram = oddities.histogram(measured)
+    receipt.suspects = [
+        Suspect(images[x], survey.sizes[x], measured[x].tobytes())
+        for x in oddities.suspects(measured)
+    ]
+    if len(plan.sharding) > 1 or any(image.label for image in images):
+        receipt.signatures = survey.signatures
+
+
 def build_records(
     payloads: list[bytes],
     receipt: Receipt,
@@ -55,38 +87,53 @@ def build_records(
     schema, split = plan.schema, receipt.split
     assert schema is not None
     options = dataclasses.replace(options, channels=plan.channels)
+    decodes = options.image_check == "decode"
 
-    def build(numbered: tuple[int, _Waiting]) -> tuple[Sample, Features, bytes]:
-        position, (sample, extra) = numbered
+    def build(numbered: tuple[int, _Waiting]) -> _Built:
+        position, (given, extra) = numbered
         id = source_id(receipt.number, plan.sharding[split].parts, position)
         if plan.keep_source_ids:
-            id = int(sample.original_id or 0)
-        sample = validate(replace(sample, source_id=id), schema.features, options)
+            id = int(given.original_id or 0)
+        numbered_sample = replace(given, source_id=id)
+        sample, loaded = examine(numbered_sample, schema.features, options, with_preview=decodes)
         if sample.fate:
-            return sample, {}, b""
+            return _Built(position, given, sample)
         values = schema.encode(sample)
-        return sample, values, schema.serialize(values, extra)
+        return _Built(position, given, sample, loaded, values, schema.serialize(values, extra))
 
-    def build_all() -> Iterator[tuple[Sample, Features, bytes]]:
+    def build_all() -> Iterator[_Built]:
         """On threads to hide the input's latency, or once other parts have left cores idle."""
         samples, threads, cores = enumerate(_announced(payloads)), 1, 1
         while threads == 1 and (numbered := next(samples, None)):
             yield (built := build(numbered))
-            if file := built[0].file:
+            if file := built.sample.file:
                 cores = 1 + (spare_cores() if file.size > _WORTH_A_THREAD else 0)
                 threads = max(cores, storage.backend(file.path).in_flight)
         yield from map_ahead(build, samples, threads, weight=_file_size, cores=cores)
 
-    gallery = -(-GALLERY // len(plan.sharding)) if receipt.number == 0 else 0
-    statistics = Statistics(schema, split, receipt.number, gallery)
-    for sample, values, record in build_all():
+    statistics = Statistics(schema, split, receipt.number, plan.quota)
+    survey, precedence = Survey(), _PRECEDENCE.get(split, 0)
+    for position, given, sample, loaded, values, record in build_all():
         if sample.findings:
-            receipt.findings += (replace(finding, split=split) for finding in sample.reasons)
-        if record:
+            records = ((split, sample.source_id),) if record else ()
+            receipt.findings += (replace(x, split=split, records=records) for x in sample.reasons)
+        if record and loaded:
+            survey.add(given, loaded)
             statistics.add(sample, values)
             name, digest = sample.file.name if sample.file else sample.title, values[DIGEST][1][0]
             receipt.written_images.append(
-                WrittenImage(digest[:32], name, split, sample.label or "")
+                WrittenImage(
+                    precedence,
+                    digest[:32],
+                    name,
+                    split,
+                    sample.label or "",
+                    sample.source_id,
+                    receipt.number,
+                    position,
+                )
             )
-        yield record or None
+        yield record
     statistics.add_to(receipt.tally)
+    if receipt.written_images:
+        _enter_survey(survey, receipt, plan)

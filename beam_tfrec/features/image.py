@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL.Image import Image as Pixels
@@ -62,8 +62,20 @@ def _is_drawn_upright(sample: Sample, header: Header, notes: Notes) -> bool:
     return True
 
 
-def load(sample: Sample, options: Options, notes: Notes) -> tuple[Image, Size]:
-    """The image to store, and its size before any resizing."""
+class Preview(NamedTuple):
+    grey: Any
+    width: int
+    height: int
+    reduction: int
+
+
+class Loaded(NamedTuple):
+    image: Image  # to store
+    size: Size  # before any resizing
+    preview: Preview | None
+
+
+def load(sample: Sample, options: Options, notes: Notes, *, with_preview: bool = False) -> Loaded:
     if given := sample.image:
         size = given.width, given.height
         data, header = given.data, StoredImage(given.data, given.format in UNENCODED, size).header()
@@ -72,7 +84,9 @@ def load(sample: Sample, options: Options, notes: Notes) -> tuple[Image, Size]:
         data, header = read_image(sample.file)
     upright = _is_drawn_upright(sample, header, notes)
     size = header.upright_size if upright else (header.width, header.height)
-    return images.prepare(data, header, upright, options, notes), size
+    previews: list[Preview] | None = [] if with_preview else None
+    image = images.prepare(data, header, upright, options, notes)
+    return Loaded(image, size, previews[0] if previews else None)
 
 
 def keys(encoding: str, *, has_original_ids: bool) -> dict[str, Key]:

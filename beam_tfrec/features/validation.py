@@ -8,6 +8,7 @@ from beam_tfrec import limits
 from beam_tfrec.codecs.images import Notes
 from beam_tfrec.features import image
 from beam_tfrec.features.feature import Feature, Geometry, Size
+from beam_tfrec.features.image import Loaded
 from beam_tfrec.findings import Rejection, flag
 from beam_tfrec.model import Image, Sample
 from beam_tfrec.options import Options
@@ -42,12 +43,19 @@ def validate(sample: Sample, features: Sequence[Feature], options: Options) -> S
 
     A failure of storage is raised: it says nothing about the sample.
     """
+    return examine(sample, features, options, with_preview=False)[0]
+
+
+def examine(
+    sample: Sample, features: Sequence[Feature], options: Options, *, with_preview: bool
+) -> tuple[Sample, Loaded | None]:
+    """As `validate`, and also what was seen of the image of a sample that is sound."""
     about = sample.file.name if sample.file else None
     of_image: Notes = []
     try:
-        stored, size = image.load(sample, options, of_image)
+        stored, size, _ = loaded = image.load(sample, options, of_image, with_preview=with_preview)
     except Rejection as rejection:
-        return flag(sample, rejection.code, rejection.detail, about)
+        return flag(sample, rejection.code, rejection.detail, about), None
     of_annotations: Notes = []
     fitted = sample
     try:
@@ -57,10 +65,10 @@ def validate(sample: Sample, features: Sequence[Feature], options: Options) -> S
             fitted = feature.fit(fitted, geometry, of_annotations)
         _check_record_size(stored, fitted)
     except Rejection as rejection:
-        return flag(sample, rejection.code, rejection.detail)
+        return flag(sample, rejection.code, rejection.detail), None
     fitted = replace(fitted, image=stored, width=stored.width, height=stored.height)
     for code, detail in of_image:
         fitted = flag(fitted, code, detail, about)
     for code, detail in of_annotations:
         fitted = flag(fitted, code, detail)
-    return fitted
+    return fitted, loaded

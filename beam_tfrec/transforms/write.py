@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import chain
@@ -11,33 +10,37 @@ from typing import Any, Self
 import apache_beam as beam
 import msgspec
 from apache_beam.io import WriteToTFRecord
-from apache_beam.metrics import Metrics
 from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
-from beam_tfrec.engine import finding_list
+from beam_tfrec.engine import finding_list, illustrating
 from beam_tfrec.engine.census import Census
 from beam_tfrec.engine.deal import deal
 from beam_tfrec.engine.origin import Origin
 from beam_tfrec.engine.parts import write_part
 from beam_tfrec.engine.plan import Plan, make_plan
 from beam_tfrec.engine.publish import publish
-from beam_tfrec.engine.receipt import WrittenImage
 from beam_tfrec.engine.shards import JoinedShard, WrittenPart, assemble
 from beam_tfrec.engine.shuffle import Part
 from beam_tfrec.errors import UsageError
-from beam_tfrec.model import Finding
 from beam_tfrec.options import Options, parse_options
-from beam_tfrec.report.tally import Tally
+from beam_tfrec.quality.labels import class_findings
+from beam_tfrec.report.tally import Tally, Thumbnail
 from beam_tfrec.transforms import provenance
 from beam_tfrec.transforms.count import Count
 from beam_tfrec.transforms.parcels import Keyed, opened
+from beam_tfrec.transforms.review import (
+    OF_PARTS,
+    PAYLOADS,
+    Review,
+    by_bucket,
+    display_count,
+    for_review,
+)
 from beam_tfrec.transforms.sink import ShardSink
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import CONVERTING, PUBLISHING, Workers
 
-_PAYLOADS = msgspec.msgpack.Decoder(list[bytes])
 _PARTS = msgspec.msgpack.Decoder(list[WrittenPart])
-_ENTRIES = msgspec.msgpack.Decoder(list[Finding | WrittenImage])
 _KeyedByPart = tuple[Part, bytes]
 _OF_READING = (
     "input",
@@ -46,20 +49,12 @@ _OF_READING = (
     "layout",
     "splits",
     "drop_unlisted_classes",
+    "exclude",
+    "rename_classes",
+    "drop_objects",
+    "resplit",
     "steps",
 )
-
-
-def _count(name: str, amount: int) -> None:
-    """For the runner's own display. Runners may miscount, so nothing depends on these."""
-    Metrics.counter("beam_tfrec", name).inc(amount)
-
-
-def _by_bucket(entries: Iterable[Finding | WrittenImage], workers: Workers) -> Iterator[Any]:
-    buckets = defaultdict(list)
-    for entry in entries:
-        buckets[finding_list.bucket_of(entry, workers.shares)].append(entry)
-    return (TaggedOutput("findings", (key, workers.pack(own))) for key, own in buckets.items())
 
 
 def _plan(
@@ -68,7 +63,7 @@ def _plan(
     yield (plan := make_plan(*totals, options, divides=divides))
     if not plan.existing.up_to_date:
         workers.begin(CONVERTING, plan.pending, sum(x.parts for x in plan.sharding.values()))
-        yield from _by_bucket(plan.findings, workers)
+        yield from by_bucket(plan.findings, workers)
 
 
 def _deal(parcel: bytes, plan: Plan, options: Options, workers: Workers) -> Iterator[Any]:
@@ -76,7 +71,7 @@ def _deal(parcel: bytes, plan: Plan, options: Options, workers: Workers) -> Iter
         return
     dealt = deal(opened([parcel], workers), plan, options)
     yield from ((part, workers.pack(payloads)) for part, payloads in dealt.payloads.items())
-    yield from _by_bucket(dealt.findings, workers)
+    yield from by_bucket(dealt.findings, workers)
     if dealt.tally.counts:
         yield TaggedOutput("tallies", dealt.tally)
 
@@ -88,8 +83,8 @@ def _build(
     options: Options,
     workers: Workers,
 ) -> Iterator[Any]:
-    (split, number), parcels = group
-    payloads = [payload for parcel in parcels for payload in workers.unpack(parcel, _PAYLOADS)]
+    (split, number), parcels = group[0], list(group[1])
+    payloads = [payload for parcel in parcels for payload in workers.unpack(parcel, PAYLOADS)]
     receipt, piece = write_part(
         (split, number),
         payloads,
@@ -100,10 +95,10 @@ def _build(
         advance=workers.advance,
     )
     workers.finish_part()
-    _count("samples_written", len(receipt.lengths))
-    _count("bytes_written", receipt.size)
+    display_count("samples_written", len(receipt.lengths))
+    display_count("bytes_written", receipt.size)
     yield TaggedOutput("tallies", receipt.tally)
-    yield from _by_bucket([*receipt.findings, *receipt.written_images], workers)
+    yield from for_review(receipt, parcels, plan, workers)
     if piece and receipt.lengths:
         shards, parts = plan.sharding[split]
         written = WrittenPart(number, receipt.fingerprint, piece, receipt.crc32c, receipt.lengths)
@@ -115,29 +110,23 @@ def _join(group: tuple[Part, Iterable[bytes]], options: Options, workers: Worker
     yield assemble(split, number, (x for p in parcels for x in workers.unpack(p, _PARTS)), options)
 
 
-def _sort_findings(
-    group: tuple[int, Iterable[bytes]], output: str, workers: Workers
-) -> Iterator[Any]:
-    entries = (entry for parcel in group[1] for entry in workers.unpack(parcel, _ENTRIES))
-    path, tally = finding_list.write_bucket(entries, output)
-    for code, times in tally.findings.items():
-        _count(f"findings_{code}", times)
-    if path:
-        yield path
-        yield TaggedOutput("tallies", tally)
-
-
 def _publish(
     plan: Plan,
     options: Options,
     workers: Workers,
     shards: Iterable[JoinedShard],
     buckets: Iterable[str],
+    pictures: Iterable[Thumbnail],
     *tallies: Iterable[Tally],
 ) -> Iterator[dict[str, Any]]:
     workers.begin(PUBLISHING)
-    tally = reduce(Tally.merge, chain(*tallies), Tally())
-    yield msgspec.to_builtins(publish(plan, tally, list(shards), list(buckets), options))
+    tally = reduce(
+        Tally.merge, chain(*tallies), Tally(thumbnails=illustrating.thumbnails(pictures))
+    )
+    of_classes = class_findings(tally, plan.schema) if plan.schema else ()
+    path, noted = finding_list.write_bucket(of_classes, options.folder)
+    paths = [*buckets, path] if path else list(buckets)
+    yield msgspec.to_builtins(publish(plan, tally.merge(noted), list(shards), paths, options))
 
 
 class WriteDataset(WriteToTFRecord):
@@ -187,17 +176,21 @@ class WriteDataset(WriteToTFRecord):
         plan = AsSingleton(planned.main)
         outputs: dict[str, Any] = {"main": _KeyedByPart, "findings": Keyed, "tallies": Any}
         dealt = counted.parcels | "Deal" >> step(_deal, plan, options, workers, **outputs)
-        building = step(_build, sink, plan, options, workers, heavy=True, **outputs)
+        building = step(_build, sink, plan, options, workers, heavy=True, **outputs, **OF_PARTS)
         parts = dealt.main | "Shuffle" >> beam.GroupByKey() | "Build" >> building
         joining = step(_join, options, workers, heavy=True, main=Any)
         shards = parts.main | "GroupParts" >> beam.GroupByKey() | "WriteShards" >> joining
-        findings = (
-            (planned.findings, dealt.findings, parts.findings)
-            | beam.Flatten()
-            | "GroupFindings" >> beam.GroupByKey()
-            | "WriteFindings"
-            >> step(_sort_findings, options.folder, workers, main=str, tallies=Any)
+        found = {"planned": planned.findings, "dealt": dealt.findings, "built": parts.findings}
+        reviewed = (
+            found | {x: parts[x] for x in OF_PARTS} | "Review" >> Review(plan, options, workers)
         )
-        results = shards.main, findings.main, dealt.tallies, parts.tallies, findings.tallies
+        results = (
+            shards.main,
+            reviewed.buckets,
+            reviewed.pictures,
+            dealt.tallies,
+            parts.tallies,
+            reviewed.tallies,
+        )
         publishing = step(_publish, options, workers, *map(AsIter, results), main=Any)
         return (planned.main | "Publish" >> publishing).main

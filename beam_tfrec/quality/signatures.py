@@ -1,0 +1,60 @@
+"""What is kept of an image to find its copies: 16 by 16 grey levels.
+
+Every sum here is of whole numbers that its floats hold exactly, so no CPU rounds differently.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import google_crc32c
+import numpy as np
+
+from beam_tfrec.features.feature import Size
+from beam_tfrec.features.image import Preview
+from beam_tfrec.model import File, Value
+
+GRID = 16
+_ONE = 1 << 16  # the sum of a row of weights
+_FEATURELESS = 4  # grey levels
+
+
+class Signature(Value, frozen=True, tag=False):
+    grid: bytes
+    size: Size
+    resolution: int  # the shorter side of the picture that the grid was taken from
+    checksum: int  # of the preview
+    file: File | None
+
+
+@lru_cache(maxsize=4096)
+def _weights(length: int, reduction: int) -> Any:
+    """A tent for each row of the grid, over the true extent of each of a preview's pixels."""
+    edges = np.minimum(np.arange(0, length + reduction, reduction), length) * (GRID / length)
+    offsets = np.clip(edges - (np.arange(GRID)[:, None] + 0.5), -1, 1)
+    areas = offsets - offsets * np.abs(offsets) / 2
+    areas -= areas[:, :1]
+    return np.diff(np.rint(areas / areas[:, -1:] * _ONE)).astype(np.float32)
+
+
+def grids(greys: Any, like: Preview) -> Any:
+    """The grid of each of a stack of previews, which are of images of one size."""
+    step = like.reduction
+    rows = _weights(like.height, step) @ greys.astype(np.float32)
+    sums = rows.reshape(-1, greys.shape[2]).astype(np.float64) @ _weights(like.width, step).T
+    return (sums * _ONE**-2 + 0.5).astype(np.uint8).reshape(len(greys), -1)
+
+
+def signatures(
+    greys: Any, like: Preview, sources: Iterable[tuple[Size, File | None]]
+) -> list[Signature | None]:
+    """Likewise, given each image's own size and file. A featureless one is a copy of none."""
+    own = grids(greys, like)
+    has_features = (own.max(1) - own.min(1) > _FEATURELESS).tolist()
+    side = min(like.width, like.height)
+    return [
+        Signature(grid.tobytes(), size, min(side, *size), google_crc32c.value(grey.tobytes()), file)
+        if usable
+        else None
+        for (size, file), grey, grid, usable in zip(sources, greys, own, has_features, strict=True)
+    ]
