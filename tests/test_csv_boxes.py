@@ -85,6 +85,17 @@ def test_points_group_thousands_where_commas_are_decimal(tmp_path):
     assert converted(tmp_path, content)[0] == {"a.jpg": EXPECTED["a.jpg"]}
 
 
+def test_commas_group_thousands_where_points_are_decimal(tmp_path):
+    content = 'image,w,h,label,x1,y1,x2,y2\na.jpg,"6,400","4,800",dog,800.0,600,"3,250","2,400"'
+    assert converted(tmp_path, content)[0] == {"a.jpg": EXPECTED["a.jpg"]}
+
+
+def test_flags_are_kept(tmp_path):
+    converted(tmp_path, HEAD.strip() + ",IsGroupOf,difficult\na.jpg,dog,8,6,32,24,1\n" + A)
+    record = by_filename(tmp_path / "out")["a.jpg"]
+    assert (record["image/object/is_crowd"], record["image/object/difficult"]) == ([1, 0], [0, 0])
+
+
 def test_a_row_with_no_box_is_a_background_image(tmp_path):
     assert converted(tmp_path, HEAD + A + "b.jpg,,,,,")[0]["b.jpg"] == []
 

@@ -328,6 +328,12 @@ def test_rows_of_a_name_and_pixels_are_read_on_request(tmp_path):
     assert not read_issues(tmp_path / "out")
 
 
+def test_kittis_rows_are_named_for_what_they_are(tmp_path):
+    row = "Car 0.00 0 -1.58 8.0 6.0 32.0 24.0 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59"
+    with pytest.raises(DatasetError, match=r"a\.txt is KITTI's"):
+        converted(tmp_path, {"image_2/a.jpg": picture(), "label_2/a.txt": row})
+
+
 def test_polygons_that_cross_are_two_boxes(tmp_path):
     content = "0 .2 .3 .3 .2 .8 .7 .7 .8\n0 .7 .2 .8 .3 .3 .8 .2 .7"
     splits, _ = converted(tmp_path, BASE | {"labels/good.txt": content})

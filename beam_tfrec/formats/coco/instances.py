@@ -126,7 +126,7 @@ def _segmentation(item: _Annotation) -> bytes:
 
 
 def _polygons(item: _Annotation) -> list[list[float]]:
-    """None if it has another kind of segmentation."""
+    """Empty if it has another kind of segmentation."""
     try:
         polygons = msgspec.json.decode(_segmentation(item), type=list[list[float]])
     except msgspec.DecodeError:

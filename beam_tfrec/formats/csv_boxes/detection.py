@@ -18,7 +18,7 @@ from beam_tfrec.model import File
 from beam_tfrec.options import Options
 
 _GLANCE_BYTES = 1 << 15
-_SAMPLE_BYTES = 1 << 18
+_SAMPLE_BYTES = 1 << 17
 
 
 def _start(file: File, size: int) -> str:
@@ -85,8 +85,7 @@ def _class_column(table: Table, given: Mapping[str, str]) -> dict[str, str]:
     if "class" in table.columns or "class" in given or not others:
         return {}
     values = {
-        columns.name_of(i, table.heading): Counter(x[i] for _, x in table.rows if i < len(x))
-        for i in others
+        columns.name_of(i, table.heading): Counter(x[i] for _, x in table.rows) for i in others
     }
     filled = {name: own for name, own in values.items() if any(own)}
     if len(filled) < 2 and not any(implausibility({"": x}, of_boxes=True) for x in filled.values()):

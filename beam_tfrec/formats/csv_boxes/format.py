@@ -201,10 +201,5 @@ class CsvBoxes(ImageFiles[CsvBoxesLayout]):
     def _box(self, table: Table, row: list[str], name: str, edges: shapes.Edges) -> Box:
         if not name:
             raise text.malformed("the class is missing")
-        return Box(
-            self._display_names.get(name, name),
-            *edges,
-            difficult=text.truth(table.cell(row, "difficult")),
-            truncated=text.truth(table.cell(row, "truncated")),
-            crowd=text.truth(table.cell(row, "is_crowd")),
-        )
+        box = Box(self._display_names.get(name, name), *edges)
+        return replace(box, **table.flags(row)) if table.has_flags else box

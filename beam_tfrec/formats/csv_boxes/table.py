@@ -13,6 +13,7 @@ from beam_tfrec.formats.shared import delimited, shapes, text
 from beam_tfrec.formats.shared.delimited import Row
 
 _CLASS_KEYS = ("label", "class", "name", "category")
+_FLAGS = {"difficult": "difficult", "truncated": "truncated", "is_crowd": "crowd"}
 _OBJECT = re.compile(r"\{([^{}]*)\}")
 _PAIR = re.compile(r"""["']?(\w+)["']?\s*:\s*("[^"]*"|'[^']*'|[^,\s]*)""")
 _INNERMOST = re.compile(r"[^()\[\]]+")
@@ -65,42 +66,49 @@ class Table:
                 f"{layout.describe()}."
             )
         self._order = columns.ORDERS.get(self.roles)
-        self._box_cells = list(dict.fromkeys(self.columns[role] for role in self.roles))
+        cells = [self.columns[role] for role in self.roles]
+        self._box_cells = cells if len(set(cells)) > 1 else cells[:1]  # one cell may hold them all
         self.has_polygons = self._order is None
+        self.has_flags = not _FLAGS.keys().isdisjoint(self.columns)
+        for _, row in self.rows:
+            row += [""] * (self.width - len(row))
 
     def with_layout(self, **changes: Any) -> "Table":
         heading = [(self.layout.first_line, self.heading)] if self.heading else []
         return Table(self.source, replace(self.layout, **changes), heading + self.rows)
 
     def cell(self, row: list[str], role: str) -> str:
-        index = self.columns.get(role, len(row))
-        return row[index] if index < len(row) else ""
+        return row[self.columns[role]] if role in self.columns else ""
+
+    def flags(self, row: list[str]) -> dict[str, bool]:
+        """By the names of a box's fields."""
+        return {field: text.truth(self.cell(row, role)) for role, field in _FLAGS.items()}
 
     def number_cells(self) -> list[str]:
         """Those that each hold one of a box's numbers."""
         own = self._box_cells if len(self._box_cells) > 1 else []
-        return [row[index] for _, row in self.rows for index in own if index < len(row)]
+        return [row[index] for _, row in self.rows for index in own]
 
     def other_columns(self) -> Iterator[str]:
         """Those that hold something and are in no record, but for pandas' numbers of rows."""
         for index in sorted(set(range(self.width)) - set(self.columns.values())):
             name = self.heading[index] if self.heading else str(index + 1)
-            if name and any(row[index] for _, row in self.rows if index < len(row)):
+            if name and any(row[index] for _, row in self.rows):
                 yield name
 
     def has_box(self, row: list[str]) -> bool:
         return any(row[self.width :]) or any(self.cell(row, role) for role in self.roles)
 
-    def _plain(self, row: list[str], roles: Iterable[str]) -> list[str]:
-        cells, decimal = [self.cell(row, role) for role in roles], self.layout.decimal
+    def _plain(self, row: list[str], indexes: Iterable[int]) -> list[str]:
+        cells, decimal = [row[index] for index in indexes], self.layout.decimal
         is_plain = not decimal or (decimal == "." and "," not in "".join(cells))
         return cells if is_plain else [text.with_point(cell, decimal) for cell in cells]
 
     def numbers(self, row: list[str]) -> list[list[float]]:
         """Those of each box in the row, as they are written."""
         if len(self._box_cells) > 1:
-            return [text.numbers(self._plain(row, self.roles), self.roles)]
-        cell = row[self._box_cells[0]] if self._box_cells[0] < len(row) else ""
+            return [text.numbers(self._plain(row, self._box_cells), self.roles)]
+        cell = row[self._box_cells[0]]
         lists = [x for x in map(_VALUE.findall, _INNERMOST.findall(cell)) if x]
         if all(len(x) == 2 for x in lists) and lists:  # two points
             lists = [[value for point in lists for value in point]]
@@ -124,9 +132,8 @@ class Table:
         return [(default, shapes.edges(x, self._order)) for x in self.numbers(row)]
 
     def size(self, row: list[str]) -> tuple[float, float]:
-        if "width" not in self.columns:
-            return 0, 0
-        return text.declared_size(*self._plain(row, ("width", "height")))
+        sides = [self.columns[role] for role in ("width", "height") if role in self.columns]
+        return text.declared_size(*self._plain(row, sides)) if len(sides) == 2 else (0, 0)
 
 
 def read_table(source: str, content: str, layout: TableLayout) -> Table:

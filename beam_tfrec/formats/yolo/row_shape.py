@@ -19,6 +19,7 @@ _Values = list[list[float]]
 _KEYPOINT_REACH = 0.6  # from the centre, in sides of the box: a keypoint may lie just outside
 _OVERSHOOT = 0.02  # of the image
 _MANY_ROWS = 8
+_KITTI_VALUES = 14
 
 
 def _most(fits: Iterable[bool]) -> bool:
@@ -74,6 +75,9 @@ def detect(
     values = [row.values for _, row in found]
     units = options.box_units or shapes.units_of(x[:4] for x in values) or "fractions"
     units = cast(shapes.Units, units)
+    is_kitti = _most(isinstance(x.label, str) and len(x.values) == _KITTI_VALUES for _, x in found)
+    if is_kitti and not options.row_shape:
+        raise DatasetError(f"{found[0][0]} is KITTI's format, which is not read: export YOLO.")
     if options.row_shape or has_keypoints:
         return cast(Shape, options.row_shape or "pose"), units
     fitting: list[Shape] = _fitting_shapes(values, units) if found else ["center"]

@@ -189,7 +189,7 @@ class Splits:
         if len(labelled or images) != 1 or split_of_folders(folder := (labelled or images)[0]):
             return None
         named = set(map(names.folder_of, self.listed))
-        is_named = any(marks_of(folder) <= marks_of(other) for other in named)
+        is_named = any(marks_of(names.base_name(folder)) <= marks_of(other) for other in named)
         are_distinct = len(set(map(names.stem, self.listed))) == len(self.listed) > 0
         return folder if are_distinct and not is_named else None
 
