@@ -71,7 +71,7 @@ class Table:
         self.has_polygons = self._order is None
         self.has_flags = not _FLAGS.keys().isdisjoint(self.columns)
         for _, row in self.rows:
-            row += [""] * (self.width - len(row))
+            row.extend([""] * (self.width - len(row)))
 
     def with_layout(self, **changes: Any) -> "Table":
         heading = [(self.layout.first_line, self.heading)] if self.heading else []
