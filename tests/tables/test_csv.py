@@ -202,6 +202,11 @@ def test_a_first_row_in_doubt_is_asked_about(text, flags, names):
     assert (" ".join(result.features), len(result.records)) == (names, rows)
 
 
+def test_a_gap_under_the_only_name_does_not_make_it_a_title():
+    found = answers(read, 'x\n""\n1,5\n2,5\n')
+    assert found["--header=1 --separator=tab --decimal=,"].column("x") == [[], [1.5], [2.5]]
+
+
 def test_numbers_may_be_aligned_with_spaces():
     aligned = read(" 0.5  18 a\n12.25  7 b \n", "t.data")
     assert aligned == read("0.5,18,a\n12.25,7,b\n")

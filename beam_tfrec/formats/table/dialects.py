@@ -239,7 +239,7 @@ def _guess_heading(
     holds_names = _holds_names(columns)
     if len(titles) == 1 and separator == "," and len((title := titles[0]).cells) == 1:
         # One column, whose values hold commas, looks the same.
-        is_apart = title.cells[0].startswith("#") or title.end + 1 < first.line
+        is_apart = title.cells[0].startswith("#") or (holds_names and title.end + 1 < first.line)
         if not is_apart and not any(column.has_word_over_values() for column in columns):
             return False, _title_or_heading(title, first, source)
     if holds_names is None:
