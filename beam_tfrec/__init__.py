@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import threading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -60,16 +61,20 @@ _HOMES = {
 }
 
 
+_IMPORTING = threading.RLock()  # what an import sets for a while is the whole process's
+
+
 def __getattr__(name: str) -> Any:
     module = next((module for module, names in _HOMES.items() if name in names), None)
     if module is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    collecting, disabled = gc.isenabled(), logging.root.manager.disable
-    gc.disable()  # importing makes no garbage, and looking for some takes a fifth of its time
-    logging.disable(max(disabled, logging.WARNING))  # Beam warns of each extra that it lacks
-    try:
-        return getattr(import_module(f"{__name__}.{module}"), name)
-    finally:
-        logging.disable(disabled)
-        if collecting:
-            gc.enable()
+    with _IMPORTING:
+        collecting, disabled = gc.isenabled(), logging.root.manager.disable
+        gc.disable()  # importing makes no garbage, and looking for some takes a fifth of its time
+        logging.disable(max(disabled, logging.WARNING))  # Beam warns of each extra that it lacks
+        try:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+        finally:
+            logging.disable(disabled)
+            if collecting:
+                gc.enable()

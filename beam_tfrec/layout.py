@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     layout: Layout
     flags: str = ""  # that choose it among others
     meaning: str = ""  # what sets it apart from them
-    images: int | None = None  # about how many it annotates, where that is cheap to tell
+    images: int | None = None  # about how many it accounts for, where that is cheap to tell
 
 
 def flag_text(name: str, value: object) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Action = Literal["rejected", "skipped", "repaired", "noted"]
-Task = Literal["detection", "classification", "images", "table"]
+Task = Literal["detection", "classification", "segmentation", "images", "table"]
 
 
 class Value(Struct, frozen=True, array_like=True, tag=True, gc=False):
@@ -48,6 +48,7 @@ class Box(Value, frozen=True, tag=False, omit_defaults=True):
     area: float | None = None  # in pixels; by default the box's own
     segmentation: bytes = b""  # COCO's JSON: polygons, or run lengths
     mask: bytes = b""  # a PNG of the image's size, holding 0 and 1
+    keypoints: tuple[float, ...] = ()  # each one's x and y, in the edges' unit, and visibility
 
 
 class Image(Value, frozen=True):
@@ -71,8 +72,10 @@ class Sample(Value, frozen=True):
     splits: tuple[str, ...] = ()
     annotated: bool = True
     label: str | None = None
+    labels: tuple[str, ...] | None = None  # where an image may have any number
     coarse_label: str | None = None
     boxes: tuple[Box, ...] = ()
+    keypoint_names: tuple[str, ...] = ()
     fractions: bool = False  # whether box edges are fractions of the image, not pixels
     width: float = 0  # of the picture that was annotated; 0 where nothing declares it
     height: float = 0

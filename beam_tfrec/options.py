@@ -15,10 +15,10 @@ from beam_tfrec.findings import KINDS
 from beam_tfrec.model import Sample
 from beam_tfrec.splits import canonical_split
 
-FORMATS = ("voc", "coco", "yolo", "csv_boxes", "classification", "cifar", "mnist", "table")
-_IMAGES = tuple(name for name in FORMATS if name != "table")
-_IMAGE_FILES = tuple(name for name in _IMAGES if name not in ("cifar", "mnist"))
-_BOXES = ("voc", "coco", "yolo", "csv_boxes")
+_BOXES = ("voc", "coco", "yolo", "csv_boxes", "labelme", "cvat")
+_IMAGE_FILES = (*_BOXES, "classification", "segmentation", "images")
+_IMAGES = (*_IMAGE_FILES, "cifar", "mnist", "huggingface", "webdataset", "tfrecord")
+FORMATS = (*_IMAGES, "table")
 REPEATABLE = ("input", "exclude")
 PATH_OPTIONS = ("input", "annotations", "images", "classes", "layout", "output")
 BOX_COLUMNS = (
@@ -30,7 +30,11 @@ BOX_COLUMNS = (
 
 def whole_path(path: str | os.PathLike[str]) -> str:
     """A path that means the same to every worker."""
-    text = os.fspath(path).removeprefix("file://")
+    text = os.fspath(path)
+    if text.startswith("file://"):
+        from urllib.request import url2pathname  # slow to import, and seldom needed
+
+        text = url2pathname(text.removeprefix("file://"))
     if "://" in text:
         return text.rstrip("/")
     return os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/")
@@ -265,18 +269,25 @@ class Options:
         "none", _one_of("none", "gzip"), "none|gzip", "How shards are compressed.")
     rename_keys: Mapping[str, str] | None = _option(
         None, _pairs, "OLD=NEW,...", "Rename keys, as in image/encoded=img_raw.")
-    masks: bool = _option(False, boolean, "", "Write one PNG mask an object.", ("coco",))
+    masks: bool = _option(False, boolean, "", "Write one PNG mask an object.",
+        ("voc", "coco", "yolo", "labelme", "cvat"))
+    multi_label: bool = _option(
+        False, boolean, "", "Write a list of labels for each image.",
+        ("classification", "labelme", "cvat", "huggingface"))
+    keep_columns: tuple[str, ...] | None = _option(
+        None, _globs, "A,B|all", "Other columns of a list, to write as features.",
+        ("classification", "images", "huggingface", "webdataset"))
     schema: Mapping[str, str] | None = _option(
         None, _schema, "COLUMN=TYPE,...", "Set columns to int64, float or bytes.")
     split_of: Mapping[str, str] | None = _option(
         None, _split_of, "PATH=SPLIT,...", "The split of each file or folder, as in dev.csv=val.",
         ("classification", "table"), kind="answer")
     columns: Mapping[str, str] | None = _option(
-        None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.", ("csv_boxes",),
-        kind="answer")
+        None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.",
+        ("csv_boxes", "huggingface"), kind="answer")
     box_units: str | None = _option(
         None, _one_of("pixels", "fractions"), "pixels|fractions", "What boxes are measured in.",
-        ("coco", "yolo", "csv_boxes"), kind="answer")
+        ("coco", "yolo", "csv_boxes", "huggingface"), kind="answer")
     row_shape: str | None = _option(
         None, _one_of("center", "corners", "polygon", "pose"), "KIND",
         "What follows a row's class: center (and size), corners, polygon or pose.", ("yolo",),
@@ -293,7 +304,7 @@ class Options:
         ("classification",), kind="answer")
     label_column: str | None = _option(
         None, str, "NAME", "The column that holds the label, or its number from 1.",
-        ("classification", "table"), kind="answer")
+        ("classification", "huggingface", "table"), kind="answer")
     tables: tuple[str, ...] | None = _option(
         None, _globs, "GLOB,...", "The files or folders to read, below the input.", ("table",),
         kind="answer")

@@ -216,7 +216,7 @@ def test_the_bytes_of_tables_go_through_the_sink(tmp_path, monkeypatch):
 
 def test_dicts_of_a_pipeline_are_shuffled_alike_in_any_order(tmp_path):
     rows = [
-        {"n": n % 50, "half": n % 50 / 2, "wave": np.arange(n % 3, dtype="f4")} for n in range(200)
+        {"n": n % 50, "half": n % 50 / 2, "wave": np.arange(n % 5, dtype="f4")} for n in range(200)
     ]
     for name, ordered in (("a", rows), ("b", rows[::-1])):
         with pipeline() as begin:

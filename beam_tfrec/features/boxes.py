@@ -78,7 +78,7 @@ class Boxes(Feature):
 
     def encode(self, sample: Sample, ids: Ids) -> Features:
         boxes = sample.boxes
-        names, *edges, difficult, truncated, views, crowd, areas, _, _ = (
+        names, *edges, difficult, truncated, views, crowd, areas, _, _, _ = (
             zip(*map(astuple, boxes), strict=True) if boxes else [()] * len(Box.__struct_fields__)
         )
         return {

@@ -1,6 +1,5 @@
 """Polygons and run lengths as PNG masks."""
 
-import warnings
 from typing import Any
 
 import msgspec
@@ -8,6 +7,7 @@ import numpy as np
 from pycocotools import mask as coco
 
 from beam_tfrec.codecs import pixels, png
+from beam_tfrec.codecs.header import warnings_ignored
 from beam_tfrec.codecs.images import Notes
 from beam_tfrec.features.feature import Geometry
 from beam_tfrec.findings import Rejection
@@ -54,7 +54,7 @@ def _rasterise(box: Box, width: int, height: int, notes: Notes) -> Any:
             top, bottom = box.ymin * height, box.ymax * height
             polygons = [[left, top, right, top, right, bottom, left, bottom]]
         encoded = _from_polygons(polygons, width, height)
-    with warnings.catch_warnings(action="ignore"):  # pycocotools uses a NumPy 1 idiom
+    with warnings_ignored():  # pycocotools uses a NumPy 1 idiom
         mask = coco.decode(encoded)
     if isinstance(shape, _Runs) and np.count_nonzero(mask) != coco.area(encoded):
         raise ValueError("its runs do not cover the image")

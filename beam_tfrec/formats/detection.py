@@ -15,9 +15,11 @@ from beam_tfrec.options import FORMATS, Options
 # A format gives way to those above it. A CSV beside annotation files is made from them, as in the
 # Object Detection API's tutorials; any images lie in folders; and any list is a table.
 _RANKS = (
-    ("voc", "coco", "yolo", "cifar", "mnist"),
+    ("voc", "coco", "yolo", "labelme", "cvat", "cifar", "mnist", "huggingface", "webdataset"),
     ("csv_boxes",),
+    ("segmentation",),
     ("classification",),
+    ("images", "tfrecord"),
     ("table",),
 )
 
@@ -84,7 +86,7 @@ def _recognise(tree: Tree, options: Options) -> _Claim | None:
     if not formats:
         raise UsageError("No format takes all of these flags.")
     claims = _best_claims(formats, tree, options)
-    if all(format_class(x.format).task != "detection" for x in claims):
+    if all(format_class(x.format).task not in ("detection", "segmentation") for x in claims):
         if claims and (annotations := foreign.foreign_annotations(tree)):
             raise question(f"{annotations} The input can be read without it.", _pipelines(claims))
     if len(claims) > 1:

@@ -82,7 +82,8 @@ class Voc(ImageFiles[VocLayout]):
             classes=fitting_class_list(own_lists, used, cls.task),
             ignored=dict.fromkeys(sorted(masks), "It is a segmentation mask"),
         )
-        return [Reading(layout, images=annotated.total())]
+        of_masks = sum(n for x, n in tree.folders("image").items() if x not in images)
+        return [Reading(layout, images=annotated.total() + of_masks)]
 
     def __init__(self, layout: VocLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, options)

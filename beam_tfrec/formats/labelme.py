@@ -1,0 +1,15 @@
+"""Reading LabelMe JSON files."""
+
+from beam_tfrec.formats.shared.format import Format
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import Layout, Reading
+from beam_tfrec.options import Options
+
+
+class Labelme(Format[Layout]):
+    layout_type, task, kinds = Layout, "detection", ()
+    looks_for = "LabelMe JSON files"
+
+    @classmethod
+    def detect(cls, tree: Tree, options: Options) -> list[Reading]:
+        return []

@@ -1,0 +1,6 @@
+"""Convert images with no classes to TFRecords."""
+
+from beam_tfrec.cli.main import pipeline
+
+if __name__ == "__main__":
+    pipeline("images")

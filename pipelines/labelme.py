@@ -1,0 +1,6 @@
+"""Convert LabelMe JSON files to TFRecords."""
+
+from beam_tfrec.cli.main import pipeline
+
+if __name__ == "__main__":
+    pipeline("labelme")
