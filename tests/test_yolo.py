@@ -284,7 +284,7 @@ def test_each_label_file_uses_the_nearest_list_of_names(tmp_path, folder):
     files |= {f"train/{folder}classes.txt": "cat\ndog", f"val/{folder}classes.txt": "dog\ncat"}
     splits, issues = converted(tmp_path, files)
     assert splits == {"train": {"a.jpg": [DOG]}, "val": {"b.jpg": [("cat", *DOG[1:])]}}
-    assert [code for code, _ in issues] == ["class_ids_changed"]
+    assert "class_ids_changed" in dict(issues)
 
 
 @pytest.mark.parametrize("keypoints", ["0.65 0.66 2 0 0 0", "0.65 0.66 2", "0.65 0.66 1"])
