@@ -7,8 +7,9 @@ import re
 import numpy as np
 from PIL.Image import Image as Pixels
 
-from beam_tfrec.codecs import jpeg, pixels, png
+from beam_tfrec.codecs import jpeg, pixels, png, preview
 from beam_tfrec.codecs.header import Header, check_density, check_size, damaged
+from beam_tfrec.codecs.preview import Preview
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import Image
 from beam_tfrec.options import Options
@@ -96,6 +97,14 @@ def decode(
     return pixels.resize(pixels.decode(data), size)
 
 
+def _proved_preview(data: bytes, header: Header, notes: Notes) -> Preview:
+    """As `prove`, but something is kept of the pixels."""
+    if header.format == "jpeg" and header.channels < 4:
+        with contextlib.suppress(ValueError):  # `decode` tells damage from a warning
+            return preview.of_jpeg(data, header)
+    return preview.of_pixels(decode(data, header, (header.width, header.height), notes))
+
+
 def _stored_format(header: Header, options: Options) -> str:
     if options.image_encoding != "original":
         return options.image_encoding
@@ -114,14 +123,19 @@ def _repairs(warnings: Notes) -> Notes:
     return [("jpeg_repaired", detail) for _, detail in warnings]
 
 
-def _same_coded_pixels(data: bytes, header: Header, options: Options, notes: Notes) -> bytes | None:
+def _same_coded_pixels(
+    data: bytes, header: Header, options: Options, notes: Notes, previews: list[Preview] | None
+) -> bytes | None:
     """The bytes to store, or None if only encoding anew gives the clean JPEG that is asked for."""
     if header.orientation != 1:
         data = (jpeg if header.format == "jpeg" else png).without_orientation(data)
     warnings: Notes = []
     if options.image_check == "decode":
         memory = 2 * len(data) + _CHECKING_BYTES * header.width * header.height
-        compute(memory, prove, data, header, warnings)
+        if previews is None:
+            compute(memory, prove, data, header, warnings)
+        else:
+            previews.append(compute(memory, _proved_preview, data, header, warnings))
     if not warnings or options.image_encoding == "original":
         notes += warnings
         return data
@@ -130,8 +144,18 @@ def _same_coded_pixels(data: bytes, header: Header, options: Options, notes: Not
     return clean
 
 
-def prepare(data: bytes, header: Header, upright: bool, options: Options, notes: Notes) -> Image:
-    """The image to store, with no orientation left to apply: turned if `upright`, else as it is."""
+def prepare(
+    data: bytes,
+    header: Header,
+    upright: bool,
+    options: Options,
+    notes: Notes,
+    previews: list[Preview] | None = None,
+) -> Image:
+    """The image to store, with no orientation left to apply: turned if `upright`, else as it is.
+
+    Whatever is decoded on the way adds its preview to `previews`.
+    """
     if header.starts_twice:
         notes.append(("jpeg_repaired", "It has a second start marker, which TensorFlow refuses"))
         data = jpeg.with_one_start(data)
@@ -143,12 +167,16 @@ def prepare(data: bytes, header: Header, upright: bool, options: Options, notes:
 
     if orientation == 1 and target == size and channels in (None, header.channels):
         if header.format == "raw" and format != "jpeg":
+            if previews is not None:
+                previews.append(preview.of_raw(data, header))
             if format == "png":
                 data = png.encode(
                     np.frombuffer(data, np.uint8).reshape(header.height, -1, header.channels)
                 )
             return Image(data, format, *size, header.channels)
-        if header.format == format and (kept := _same_coded_pixels(data, header, options, notes)):
+        if header.format == format and (
+            kept := _same_coded_pixels(data, header, options, notes, previews)
+        ):
             return Image(kept, format, *size, header.channels)
 
     def encoded_anew() -> Image:
@@ -157,6 +185,8 @@ def prepare(data: bytes, header: Header, upright: bool, options: Options, notes:
         picture = decode(data, header, stored_size, warnings, grey=channels == 1)
         notes.extend(_repairs(warnings))
         picture = pixels.turn(picture, orientation)
+        if previews is not None:
+            previews.append(preview.of_pixels(picture))
         if channels:
             picture = pixels.with_channels(picture, channels)
         return pixels.encode(picture, format, options.jpeg_quality)

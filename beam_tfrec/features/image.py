@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Image as Pixels
@@ -12,6 +12,7 @@ from beam_tfrec.codecs import images, jpeg, png
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.codecs.header import Header, damaged
 from beam_tfrec.codecs.images import Notes
+from beam_tfrec.codecs.preview import Preview
 from beam_tfrec.features.feature import Histogram, Measures, Record, Size, octave
 from beam_tfrec.findings import Rejection
 from beam_tfrec.manifest import Key
@@ -62,13 +63,6 @@ def _is_drawn_upright(sample: Sample, header: Header, notes: Notes) -> bool:
     return True
 
 
-class Preview(NamedTuple):
-    grey: Any
-    width: int
-    height: int
-    reduction: int
-
-
 class Loaded(NamedTuple):
     image: Image  # to store
     size: Size  # before any resizing
@@ -85,7 +79,7 @@ def load(sample: Sample, options: Options, notes: Notes, *, with_preview: bool =
     upright = _is_drawn_upright(sample, header, notes)
     size = header.upright_size if upright else (header.width, header.height)
     previews: list[Preview] | None = [] if with_preview else None
-    image = images.prepare(data, header, upright, options, notes)
+    image = images.prepare(data, header, upright, options, notes, previews)
     return Loaded(image, size, previews[0] if previews else None)
 
 

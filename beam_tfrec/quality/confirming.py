@@ -43,8 +43,10 @@ def _picture(file: File) -> Pixels | None:
 def _same_shapes(one: Pixels, other: Pixels) -> bool:
     """At half the size of the smaller, where little is left of how each was resampled."""
     size = max(min(one.width, other.width) // 2, 1), max(min(one.height, other.height) // 2, 1)
-    greys = np.array([pixels.resize(x.convert("L"), size) for x in (one, other)], np.int16)
-    return bool(np.abs(greys[0] - greys[1]).max() <= 4 + np.ptp(greys) // 12)
+    greys = one.convert("L"), other.convert("L")
+    first, second = (np.asarray(pixels.resize(x, size), np.int16) for x in greys)
+    contrast = max(np.ptp(np.asarray(x)) for x in greys)
+    return bool(np.abs(first - second).max() <= 4 + contrast // 12)
 
 
 def _same_colours(one: Pixels, other: Pixels) -> bool:

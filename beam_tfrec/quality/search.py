@@ -87,7 +87,7 @@ class _Search(_Signatures):
     def __init__(self, signatures: Sequence[Signature], groupings: Sequence[Any]) -> None:
         super().__init__(signatures)
         self._signatures, self._groupings = signatures, groupings
-        self._contrasts = np.ptp(self.grids, axis=1)
+        self._contrasts = np.array([x.contrast for x in signatures])
         self._sizes = np.array([x.size[0] << 32 | x.size[1] for x in signatures])
         self._radii = (
             tolerance(self._contrasts, self.resolutions, True) / _PEAK_TO_MEAN * GRID

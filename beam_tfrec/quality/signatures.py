@@ -3,15 +3,15 @@
 Every sum here is of whole numbers that its floats hold exactly, so no CPU rounds differently.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-import google_crc32c
 import numpy as np
+from zlib_ng import zlib_ng
 
+from beam_tfrec.codecs.preview import Preview
 from beam_tfrec.features.feature import Size
-from beam_tfrec.features.image import Preview
 from beam_tfrec.model import File, Value
 
 GRID = 16
@@ -23,6 +23,7 @@ class Signature(Value, frozen=True, tag=False):
     grid: bytes
     size: Size
     resolution: int  # the shorter side of the picture that the grid was taken from
+    contrast: int  # in grey levels. How far a copy's grid may differ is in proportion.
     checksum: int  # of the preview
     file: File | None
 
@@ -47,14 +48,15 @@ def grids(greys: Any, like: Preview) -> Any:
 
 def signatures(
     greys: Any, like: Preview, sources: Iterable[tuple[Size, File | None]]
-) -> list[Signature | None]:
+) -> Iterator[Signature | None]:
     """Likewise, given each image's own size and file. A featureless one is a copy of none."""
-    own = grids(greys, like)
-    has_features = (own.max(1) - own.min(1) > _FEATURELESS).tolist()
+    own, previews = grids(greys, like), greys.reshape(len(greys), -1)
+    columns = previews, own, np.ptp(previews, 1).tolist(), np.ptp(own, 1).tolist()
     side = min(like.width, like.height)
-    return [
-        Signature(grid.tobytes(), size, min(side, *size), google_crc32c.value(grey.tobytes()), file)
-        if usable
-        else None
-        for (size, file), grey, grid, usable in zip(sources, greys, own, has_features, strict=True)
-    ]
+    for (size, file), preview, grid, fine, coarse in zip(sources, *columns, strict=True):
+        if coarse <= _FEATURELESS:
+            yield None
+            continue
+        # Thin lines need the wider tolerance, which is safe only if a file can confirm the pair.
+        contrast, checksum = fine if file else coarse, zlib_ng.crc32(preview)
+        yield Signature(grid.tobytes(), size, min(side, *size), contrast, checksum, file)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from beam_tfrec.codecs.preview import Preview
 from beam_tfrec.features import image
 from beam_tfrec.features.feature import Size
-from beam_tfrec.features.image import Loaded, Preview
+from beam_tfrec.features.image import Loaded
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import File, Sample
 from beam_tfrec.options import Options

@@ -1,0 +1,48 @@
+"""A small grey version of an image. For a JPEG, it is what the check decodes anyway."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL.Image import Image as Pixels
+
+from beam_tfrec.codecs import jpeg, pixels
+from beam_tfrec.codecs.header import Header
+
+_SHORTER_SIDE = 40  # or more, unless the image itself has less
+
+
+class Preview(NamedTuple):
+    grey: Any  # rows of uint8. The last row and column may stand for fewer pixels than the rest.
+    width: int  # before it was reduced
+    height: int
+
+    @property
+    def reduction(self) -> int:
+        return _reduction(self.width, self.height)
+
+
+def _reduction(width: int, height: int) -> int:
+    """One that a JPEG decoder can make."""
+    most = min(width, height) // _SHORTER_SIDE
+    return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
+
+
+def of_pixels(picture: Pixels) -> Preview:
+    grey, step = pixels.with_channels(picture, 1), _reduction(*picture.size)
+    return Preview(np.asarray(grey.reduce(step) if step > 1 else grey), *picture.size)
+
+
+def of_raw(data: bytes, header: Header) -> Preview:
+    size = width, height = header.width, header.height
+    if header.channels == 1 and _reduction(*size) == 1:
+        return Preview(np.ndarray((height, width), np.uint8, data), *size)
+    return of_pixels(pixels.from_raw(data, *size, header.channels))
+
+
+def of_jpeg(data: bytes, header: Header) -> Preview:
+    """Any warning of the decoder is a ValueError."""
+    size = width, height = header.width, header.height
+    step = _reduction(*size)
+    return Preview(
+        jpeg.decode_strictly(data, 1, (-(-width // step), -(-height // step)))[..., 0], *size
+    )
