@@ -17,17 +17,20 @@ from beam_tfrec.formats.shared.tree import Tree, holds_image
 from beam_tfrec.layout import Layout, PathMap
 from beam_tfrec.model import Annotation, Awaited, File, FileCount, Item, Sample, Unpaired
 from beam_tfrec.options import Options
+from beam_tfrec.storage.spills import Spills, spills_for
 from beam_tfrec.threads import map_ahead
 
 # Parsing a file of this size gives too much to be held while other files are read.
 _STREAMED_BYTES = 1 << 18
 
 
-def new_tree(path: str | None, layout: Layout | None, options: Options) -> Tree:
+def new_tree(
+    path: str | None, layout: Layout | None, options: Options, spills: Spills | None = None
+) -> Tree:
     """An empty one, for the files of `tree.input`."""
     format = layout.format if layout else options.format
     has_images = "image" in format_class(format).kinds if format else None
-    return Tree(Input(path, options, has_images=has_images))
+    return Tree(Input(path, options, spills or spills_for(options.output), has_images=has_images))
 
 
 class Source:

@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 from beam_tfrec.errors import UsageError
 from beam_tfrec.model import File
-from beam_tfrec.storage.backend import Backend, NotFoundError
+from beam_tfrec.storage.backend import Backend, NotFoundError, Readable
+from beam_tfrec.storage.blobs import Blobs, is_blob
 from beam_tfrec.storage.local import Local
 from beam_tfrec.storage.streams import measure
 
@@ -40,14 +41,22 @@ def _remote(scheme: str) -> Backend:
 
 
 def is_remote(path: str) -> bool:
-    return "://" in path
+    return "://" in path.partition("\0")[0]
 
 
 def backend(path: str) -> Backend:
+    """The store that holds the file, or the file of which it is a range."""
     if not path.isascii() and _NOT_UTF8.search(path):
         shown = os.fsencode(path).decode(errors="backslashreplace")
         raise UsageError(f"The path {shown} is not UTF-8. Rename it, or give a link to it.")
     return _remote(path.partition("://")[0]) if is_remote(path) else _LOCAL
+
+
+def _reader(path: str) -> Readable:
+    return _BLOBS if is_blob(path) else backend(path)
+
+
+_BLOBS = Blobs(_reader)
 
 
 def walk(folder: str, enter: Callable[[str], bool] = lambda _: True) -> Iterator[File]:
@@ -68,11 +77,11 @@ def _located(source: str | File) -> tuple[str, str]:
 
 def read(source: str | File, start: int = 0, length: int | None = None) -> bytes:
     path, version = _located(source)
-    return backend(path).read(path, start, length, version)
+    return _reader(path).read(path, start, length, version)
 
 
 def expect(file: File) -> None:
-    backend(file.path).expect(file.path)
+    _reader(file.path).expect(file.path)
 
 
 def read_if_present(path: str) -> bytes | None:
@@ -90,7 +99,7 @@ def read_blocks(source: str | File, start: int, length: int) -> Iterator[bytes]:
 
 def open(source: str | File) -> BinaryIO:
     path, version = _located(source)
-    return backend(path).open(path, version)
+    return _reader(path).open(path, version)
 
 
 def create(path: str, *, once: bool = False) -> AbstractContextManager[BinaryIO]:
@@ -104,5 +113,5 @@ def write(path: str, data: bytes) -> None:
 
 def checksum(file: File) -> int:
     """The file's CRC32C: from the listing or the store if they have it, else by reading it."""
-    known = backend(file.path).stored_checksum(file.path) if file.crc32c is None else file.crc32c
+    known = _reader(file.path).stored_checksum(file.path) if file.crc32c is None else file.crc32c
     return measure(read_blocks(file, 0, file.size))[1] if known is None else known

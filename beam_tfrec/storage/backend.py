@@ -24,9 +24,28 @@ def refused_folder(name: str, enter: Callable[[str], bool]) -> str | None:
     return next((folder for folder in folders if not enter(folder)), None)
 
 
-class Backend(Protocol):
+class Readable(Protocol):
     """Paths are whole and use `/`. Every failure is a StorageError that names its path."""
 
+    def stored_checksum(self, path: str) -> int | None:
+        """The file's CRC32C if the store keeps one, even where a listing leaves it out."""
+
+    def read(
+        self, path: str, start: int = 0, length: int | None = None, version: str = ""
+    ) -> bytes:
+        """The file's bytes, or a range of them, which may be cut by the end of the file.
+
+        They are never older than `version`, though a cache may hold older ones.
+        """
+
+    def expect(self, path: str, start: int = 0, length: int = 0) -> None:
+        """A hint that the file, or a range of it, will soon be read. It never fails."""
+
+    def open(self, path: str, version: str = "") -> BinaryIO:
+        """A buffered, seekable reader."""
+
+
+class Backend(Readable, Protocol):
     in_flight: int
     """How many reads one worker should keep under way to hide the latency."""
 
@@ -42,23 +61,6 @@ class Backend(Protocol):
         """The file at `path`, or None if there is none or it is a folder."""
 
     def is_folder(self, path: str) -> bool: ...
-
-    def stored_checksum(self, path: str) -> int | None:
-        """The file's CRC32C if the store keeps one, even where a listing leaves it out."""
-
-    def read(
-        self, path: str, start: int = 0, length: int | None = None, version: str = ""
-    ) -> bytes:
-        """The file's bytes, or a range of them, which may be cut by the end of the file.
-
-        They are never older than `version`, though a cache may hold older ones.
-        """
-
-    def expect(self, path: str) -> None:
-        """A hint that the file will soon be read. It never fails."""
-
-    def open(self, path: str, version: str = "") -> BinaryIO:
-        """A buffered, seekable reader."""
 
     def create(self, path: str, *, once: bool = False) -> AbstractContextManager[BinaryIO]:
         """A writer whose file appears whole when the block ends, and not at all if it raises.

@@ -84,7 +84,7 @@ class BeamFiles:
             unbuffered.seek(start)
             return unbuffered.read(-1 if length is None else length)
 
-    def expect(self, path: str) -> None:
+    def expect(self, path: str, start: int = 0, length: int = 0) -> None:
         pass
 
     def open(self, path: str, version: str = "") -> BinaryIO:

@@ -116,7 +116,7 @@ class CloudStorage:
         with _explained("read", path):
             return transfers.read(path, start, length, version)
 
-    def expect(self, path: str) -> None:
+    def expect(self, path: str, start: int = 0, length: int = 0) -> None:
         pass
 
     def open(self, path: str, version: str = "") -> BinaryIO:

@@ -116,8 +116,8 @@ class Local:
         except OSError as error:
             raise _failure("read", path, error) from None
 
-    def expect(self, path: str) -> None:
-        page_cache.fetch(_native(path))
+    def expect(self, path: str, start: int = 0, length: int = 0) -> None:
+        page_cache.fetch(_native(path), start, length)
 
     def open(self, path: str, version: str = "") -> BinaryIO:
         with _explained("read", path):

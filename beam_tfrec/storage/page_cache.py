@@ -10,13 +10,13 @@ from typing import BinaryIO
 _RELEASE_SECONDS = 0.02
 
 
-def fetch(path: str) -> None:
-    """Start reading a file from its disk, and do not wait."""
+def fetch(path: str, start: int, length: int) -> None:
+    """Start reading a file from its disk, and do not wait. A length of 0 is all of it."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             descriptor = os.open(path, os.O_RDONLY)
             try:
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+                os.posix_fadvise(descriptor, start, length, os.POSIX_FADV_WILLNEED)
             finally:
                 os.close(descriptor)
 

@@ -125,7 +125,7 @@ class S3:
                     raise
                 return b""
 
-    def expect(self, path: str) -> None:
+    def expect(self, path: str, start: int = 0, length: int = 0) -> None:
         pass
 
     def open(self, path: str, version: str = "") -> BinaryIO:

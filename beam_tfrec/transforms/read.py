@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
 from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
 from beam_tfrec.engine import choosing
@@ -22,6 +23,7 @@ from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.source import Source, new_tree
 from beam_tfrec.model import File, Item, Rows, Sample, Unpaired
 from beam_tfrec.options import Options, parse_options
+from beam_tfrec.storage.spills import Spills, spills_for
 from beam_tfrec.transforms import provenance, views
 from beam_tfrec.transforms.parcels import batches, opened
 from beam_tfrec.transforms.step import step
@@ -87,12 +89,12 @@ def _send_on(items: Iterable[Item | Unpaired], task: _Key, workers: Workers) -> 
             yield _annotated(ready, input)
 
 
-def _list(_: object, options: Options, workers: Workers) -> Iterator[Any]:
+def _list(_: object, options: Options, spills: Spills, workers: Workers) -> Iterator[Any]:
     paths: Sequence[str | None] = options.input or (None,)
     layouts = read_layouts(options) if options.layout else [None] * len(paths)
     sources = []
     for input, (path, layout) in enumerate(zip(paths, layouts, strict=True)):
-        tree = new_tree(path, layout, options)
+        tree = new_tree(path, layout, options, spills)
         for number, files in enumerate(_tasks(tree)):
             yield TaggedOutput("tasks", ((input, number), workers.pack(files)))
         sources.append(source := Source(tree, layout, options))
@@ -213,8 +215,10 @@ class ReadSamples(beam.PTransform):
     def expand(self, begin: Any) -> Any:
         workers = self._workers
         options = dataclasses.replace(self._options, steps=())  # only Place has to carry these
+        shared = begin.pipeline.options.view_as(GoogleCloudOptions).temp_location
+        spills = spills_for(options.output, shared)
         listing = step(
-            _list, options, workers, main=_Keyed, tasks=_Keyed, sources=Any, annotated=Any
+            _list, options, spills, workers, main=_Keyed, tasks=_Keyed, sources=Any, annotated=Any
         )
         listed = begin | beam.Impulse() | "ListAndDetect" >> listing
         sources = AsSingleton(listed.sources)

@@ -15,6 +15,7 @@ from beam_tfrec.formats.shared import names
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
 from beam_tfrec.splits import ANNOTATION_WORDS
+from beam_tfrec.storage.spills import Spills
 
 _WILDCARD = re.compile(r"[*?\[]")
 _SETTINGS = ("yaml", "yml", "data")  # these describe their whole folder
@@ -90,8 +91,11 @@ def _shows_images(home: _Glob) -> bool:
 class Input:
     """Where one dataset lies, and what each of its files may serve as."""
 
-    def __init__(self, path: str | None, options: Options, *, has_images: bool | None) -> None:
+    def __init__(
+        self, path: str | None, options: Options, spills: Spills, *, has_images: bool | None
+    ) -> None:
         """`has_images` is whether its format has image files, or None if that is unknown."""
+        self.spills = spills
         given = {"input": path, "annotations": options.annotations, "images": options.images}
         root, annotations, images = (x and _glob(name, x) for name, x in given.items())
         self.title = " and ".join(filter(None, given.values()))
