@@ -57,6 +57,7 @@ KINDS: dict[str, tuple[Action, str]] = {
     "image_by_size": ("repaired", "That image was used; check that it is the right one."),
     "image_converted": ("repaired", "Its first frame was stored as PNG."),
     "jpeg_repaired": ("repaired", "Its pixels were stored without that fault."),
+    "label_dropped": ("repaired", "The label was dropped, as --drop_unlisted_classes asks."),
     "mask_from_box": ("repaired", "Its box was used as its mask."),
     "orientation_applied": ("repaired", "The pixels were turned upright."),
     "orientation_assumed": ("repaired", "The pixels were turned upright; check the boxes."),

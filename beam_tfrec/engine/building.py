@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from beam_tfrec import storage
+from beam_tfrec import features, storage
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.receipt import Receipt, Suspect, WrittenImage
@@ -127,7 +127,7 @@ def build_records(
                     digest[:32],
                     name,
                     split,
-                    sample.label or "",
+                    sample.label or ", ".join(features.LABELS.class_names(sample)),
                     sample.source_id,
                     receipt.number,
                     position,

@@ -49,7 +49,7 @@ def _refuse_unlisted(used: Counter[str], census: Census, ids: Ids, source: str) 
 
 
 def _own_ids(used: Counter[str], census: Census, feature: Feature, findings: list[Finding]) -> Ids:
-    lists = [classes for classes in census.declared if classes.of == feature.name]
+    lists = [classes for classes in census.declared if classes.of == feature.classes_of]
     own = _merged(lists, feature, findings)
     if own and used and own.keys().isdisjoint(used):
         source = min(classes.source for classes in lists)
@@ -83,7 +83,7 @@ def class_ids(
 ) -> Ids:
     """From --classes, else the dataset's own list, else the sorted names; in the order of ids."""
     used = sum(census.classes_by_split(feature.name).values(), Counter[str]())
-    if given and given.of == feature.name:
+    if given and given.of == feature.classes_of:
         ids = _merged([given], feature, findings)
         if not options.drop_unlisted_classes:
             _refuse_unlisted(used, census, ids, given.source)

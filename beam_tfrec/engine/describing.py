@@ -30,6 +30,11 @@ def _refuse_nothing(census: Census, origins: Sequence[Origin]) -> None:
         raise DatasetError(f"{lack} {searched}".strip())
     if census.having["row"] and census.having["image"]:
         raise DatasetError("A dataset holds either Samples or dicts, and this one was given both.")
+    if census.having["label"] and census.having["labels"]:
+        raise DatasetError(
+            "Some samples have one label and others a list. Convert with --multi_label, or give "
+            "every Sample `labels` and no `label`."
+        )
 
 
 def _ask_if_implausible(
@@ -77,7 +82,8 @@ def describe(
     if census.having["row"]:
         return Schema("table", columns=columns, rename_keys=options.rename_keys)
     # A detection dataset may hold nothing but backgrounds.
-    is_detection = any(x.task == "detection" for x in origins) and not census.having["label"]
+    is_labelled = census.having["label"] or census.having["labels"]
+    is_detection = any(x.task == "detection" for x in origins) and not is_labelled
     kinds = features.named([*+census.having, *["boxes"] * is_detection, *["masks"] * options.masks])
     task = features.task_of(kinds)
     given = origins[0].given_classes if origins else None

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from beam_tfrec import features
+from beam_tfrec.engine.users_samples import without_classes
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding, flag
 from beam_tfrec.formats.shared import names
@@ -36,7 +37,7 @@ def _paths(sample: Sample) -> list[str]:
 def mend(sample: Sample, options: Options, matches: Matches) -> Sample:
     if glob := excluding_glob(_paths(sample), options):
         matches["exclude", glob] += 1
-        bare = replace(sample, findings=(), splits=(), boxes=(), label=None, coarse_label=None)
+        bare = replace(without_classes(sample), findings=(), splits=())
         return flag(bare, "excluded", f"It fits {glob}")
     for reason in options.drop_objects:
         for box in (box for box in sample.boxes if getattr(box, reason)):
@@ -47,7 +48,8 @@ def mend(sample: Sample, options: Options, matches: Matches) -> Sample:
         matches.update(("rename_classes", name) for name in used if name in new_names)
         boxes = tuple(replace(x, name=new_names.get(x.name, x.name)) for x in sample.boxes)
         label, coarse = (x and new_names.get(x, x) for x in (sample.label, sample.coarse_label))
-        sample = replace(sample, boxes=boxes, label=label, coarse_label=coarse)
+        labels = sample.labels and tuple(new_names.get(x, x) for x in sample.labels)
+        sample = replace(sample, boxes=boxes, label=label, labels=labels, coarse_label=coarse)
     return sample
 
 

@@ -53,7 +53,8 @@ def _place_sample(
     if not kept:
         return [left_out(sample, placing.selection)]
     if placing.listed_classes is not None and not sample.fate:
-        sample = features.OF_TASK[placing.task].keep_classes(sample, placing.listed_classes)
+        for feature in (x for x in features.ALL if features.task_of([x]) == placing.task):
+            sample = feature.keep_classes(sample, placing.listed_classes)
     if sample.splits == kept and len(kept) == 1:
         return [sample]
     return [replace(sample, splits=(split,)) for split in kept]

@@ -51,7 +51,7 @@ def _plain(value: Any) -> Any:
 def _check(sample: Sample) -> None:
     if not all(isinstance(key, str) and key for key in sample.extra):
         raise ValueError("the keys of `extra` have to be text")
-    if sample.label == "" or not all(box.name for box in sample.boxes):
+    if "" in (sample.label, *(sample.labels or ())) or not all(box.name for box in sample.boxes):
         raise ValueError("a class has no name")
     if not math.isfinite(sum(x.xmin + x.ymin + x.xmax + x.ymax for x in sample.boxes)):
         raise ValueError("an edge of a box is not a number")
@@ -59,6 +59,10 @@ def _check(sample: Sample) -> None:
 
 def _as_name(value: Any) -> Any:
     return str(value) if isinstance(value, int | np.integer) else value
+
+
+def _as_names(values: Any) -> Any:
+    return values if values is None or isinstance(values, str) else tuple(map(_as_name, values))
 
 
 def checked(sample: Sample) -> Sample:
@@ -72,6 +76,7 @@ def checked(sample: Sample) -> Sample:
             image=None,
             extra={},
             label=_as_name(sample.label),
+            labels=_as_names(sample.labels),
             boxes=tuple(replace(box, name=_as_name(box.name)) for box in sample.boxes),
             splits=parse_split_names(sample.splits) if sample.splits else (),
         )
@@ -91,7 +96,9 @@ def checked(sample: Sample) -> Sample:
 
 def without_classes(sample: Sample) -> Sample:
     """For a sample that the steps did not finish, whose classes they might have renamed."""
-    return replace(sample, boxes=(), label=None, coarse_label=None, image=None, extra={})
+    return replace(
+        sample, boxes=(), label=None, labels=None, coarse_label=None, image=None, extra={}
+    )
 
 
 def run_steps(sample: Sample, steps: Sequence[Step]) -> Sample:

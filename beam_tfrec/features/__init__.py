@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from beam_tfrec.features.boxes import Boxes
 from beam_tfrec.features.feature import Feature, Record
 from beam_tfrec.features.label import CoarseLabel, Label
+from beam_tfrec.features.labels import Labels
 from beam_tfrec.features.masks import Masks
 from beam_tfrec.manifest import Class, Manifest
 from beam_tfrec.model import Task
 
 # In the order in which they are fitted. The first of a dataset's has its `classes`.
-ALL = BOXES, MASKS, LABEL, COARSE_LABEL = Boxes(), Masks(), Label(), CoarseLabel()
+ALL = BOXES, MASKS, LABEL, LABELS, COARSE_LABEL = Boxes(), Masks(), Label(), Labels(), CoarseLabel()
 OF_TASK: dict[Task, Feature] = {"detection": BOXES, "classification": LABEL}
 
 
@@ -20,12 +21,17 @@ def named(names: Iterable[str]) -> list[Feature]:
 
 
 def task_of(features: Sequence[Feature]) -> Task:
-    return next((task for task, own in OF_TASK.items() if own in features), "images")
+    lists = {feature.classes_of for feature in features}
+    return next((task for task, own in OF_TASK.items() if own.name in lists), "images")
 
 
 def of_dataset(manifest: Manifest) -> list[Feature]:
-    stored = manifest.features if manifest.task != "table" else ()
-    return [x for x in ALL if manifest.stored_key(next(iter(x.keys))) in stored]
+    def is_stored(feature: Feature) -> bool:
+        name, key = next(iter(feature.keys.items()))
+        stored = manifest.features.get(manifest.stored_key(name))
+        return stored is not None and stored.is_list == key.is_list
+
+    return list(filter(is_stored, ALL)) if manifest.task != "table" else []
 
 
 def of_record(record: Record) -> list[Feature]:
@@ -34,10 +40,10 @@ def of_record(record: Record) -> list[Feature]:
 
 def class_list(feature: Feature, manifest: Manifest) -> list[Class]:
     """The manifest's list that holds, or is to hold, a feature's classes."""
-    if manifest.task and feature is OF_TASK.get(manifest.task):
+    if manifest.task == task_of([feature]) != "images":
         return manifest.classes
     others = {LABEL.name: manifest.image_classes, COARSE_LABEL.name: manifest.coarse_classes}
-    return others.get(feature.name, [])
+    return others.get(feature.classes_of, [])
 
 
 def classes_in(record: Record) -> list[tuple[int | None, str]]:

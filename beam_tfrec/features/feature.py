@@ -100,6 +100,9 @@ class View(Protocol):
     def labels(self, feature: "Feature", ids: Any) -> Any:
         """Class ids in the form that was asked for."""
 
+    def class_count(self, feature: "Feature") -> int:
+        """The length of a vector with a place for each of its class ids."""
+
     def boxes(self, boxes: Any) -> Any:
         """Rows of xmin, ymin, xmax, ymax in the result. They decide which objects are in sight."""
 
@@ -121,6 +124,11 @@ class Feature:
     histograms: ClassVar[Mapping[str, Histogram]] = {}
     arguments: ClassVar[tuple[str, ...]] = ()
     """Those of `load` that only this kind takes."""
+
+    @property
+    def classes_of(self) -> str:
+        """The name of the feature whose class lists number its classes."""
+        return self.name
 
     def is_on(self, sample: Sample) -> bool:
         raise NotImplementedError

@@ -40,7 +40,11 @@ class _View:
         listed = [x.id for x in features.class_list(feature, self._recipe.catalog)]
         if self.shaping.yolo:  # the line in classes.txt, which is in the order of ids
             return tf.searchsorted(tf.constant(listed, tf.int64), tf.reshape(ids, [-1]))
-        return tf.one_hot(ids, max(listed, default=0) + 1) if self.shaping.one_hot else ids
+        return tf.one_hot(ids, self.class_count(feature)) if self.shaping.one_hot else ids
+
+    def class_count(self, feature: Feature) -> int:
+        listed = features.class_list(feature, self._recipe.catalog)
+        return max((x.id for x in listed), default=0) + 1
 
     def boxes(self, boxes: tf.Tensor) -> tf.Tensor:
         canvas = self._recipe.canvas

@@ -53,7 +53,8 @@ class ShuffleSamples(beam.PTransform):
 def _features_of(sample: Sample, *, masks: bool) -> list[Feature]:
     """With no census to tell, a sample that has no label is one of detection."""
     own = (feature.name for feature in features.ALL if feature.is_on(sample))
-    return features.named([*own, *["boxes"] * (sample.label is None), *["masks"] * masks])
+    is_unlabelled = sample.label is None and sample.labels is None
+    return features.named([*own, *["boxes"] * is_unlabelled, *["masks"] * masks])
 
 
 def _validate(given: Sample, options: Options, workers: Workers) -> Iterator[Any]:

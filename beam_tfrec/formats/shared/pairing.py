@@ -137,7 +137,10 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
             continue
         other = rival.title
         together = sample.splits == rival.splits or not set(sample.splits).isdisjoint(rival.splits)
-        same = sample.label == rival.label and set(sample.boxes) == set(rival.boxes)
+        differing = "labels" if sample.labels != rival.labels else ""
+        differing = "boxes" if set(sample.boxes) != set(rival.boxes) else differing
+        # A list may give an image several rows, as for captions, and each is a record.
+        same = not differing and (sample.label, sample.extra) == (rival.label, rival.extra)
         if same and number < index and sample.splits == rival.splits:
             return flag(sample, "annotation_repeated", f"{other} says the same of {rival.filename}")
         if same:
@@ -147,9 +150,10 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
             return flag(replace(sample, findings=()), "image_missing", detail)
         equal_claims = _has(sample, "image_borrowed") == _has(rival, "image_borrowed")
         by_size = _has(sample, "image_by_size") or _has(rival, "image_by_size")
-        if together and equal_claims and sample.label is None and not by_size:
+        if together and equal_claims and differing and sample.label is None and not by_size:
             # Writing either would leave out the other's objects.
-            return flag(sample, "annotations_conflict", f"{other} has other boxes for this image")
+            detail = f"{other} has other {differing} for this image"
+            return flag(sample, "annotations_conflict", detail)
     return sample
 
 
