@@ -1,5 +1,6 @@
 """The commands, as a user meets them."""
 
+import json
 import os
 import pty
 import re
@@ -11,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import datasets
 from tests.helpers import (
     ROOT,
     command,
-    convert,
     picture,
     read_records,
     run,
@@ -159,22 +160,27 @@ def test_one_shard_still_keeps_every_worker_busy_and_a_lost_one_is_reported(slow
     assert process.returncode == 1
 
 
-def test_the_public_transforms_compose_with_a_step_and_the_stock_sink(tmp_path):
-    files = voc_files(6) | {"JPEGImages/0005.jpg": b""}
+def test_the_examples_run_without_a_warning(tmp_path):
+    files = voc_files(6, ("cat", "sofa"))
     files["Annotations/0000.xml"] = xml("0000.jpg").replace(
         "<name>", "<difficult>1</difficult><name>"
     )
-    source = write(tmp_path / "in", files)
-    result = run("examples.custom_step", source, tmp_path / "theirs/train")
-    assert "JPEGImages/0005.jpg" in result.stdout, result.stderr
-    convert("voc", source, tmp_path / "ours")
-    theirs, ours = (
-        {
-            x["image/filename"][0]: x | {"image/source_id": None}
-            for x in read_records(tmp_path / name)
-        }
-        for name in ("theirs", "ours")
-    )
-    assert theirs.pop(b"0000.jpg")["image/object/class/text"] == []
-    assert ours.pop(b"0000.jpg")["image/object/difficult"] == [1]
-    assert theirs == ours
+    voc, coco = write(tmp_path / "voc", files), write(tmp_path / "coco", datasets.coco(4))
+    examples = {
+        "custom_step": [voc],
+        "merge": [voc, coco],
+        "own_pipeline": [voc],
+        "audio_clips": [],
+    }
+    counts = {}
+    for name, inputs in examples.items():
+        result = run(f"examples.{name}", *inputs, tmp_path / name)
+        assert (result.returncode, result.stderr) == (0, "")
+        manifest = json.loads((tmp_path / name / "manifest.json").read_text())
+        counts[name] = manifest["samples"]["written"], [x["name"] for x in manifest["classes"]]
+    assert counts == {
+        "custom_step": (5, ["cat", "sofa"]),
+        "merge": (10, ["cat", "dog", "couch"]),
+        "own_pipeline": (6, ["cat", "dog", "sofa"]),
+        "audio_clips": (200, []),
+    }

@@ -31,7 +31,7 @@ def options_table():
             else "all"
         )
         flag = f"--{field.name} {field.metadata['value']}".strip().replace("|", "\\|")
-        default = "" if field.default is None else str(field.default).lower()
+        default = "" if field.default in (None, ()) else str(field.default).lower()
         help = field.metadata["help"]
         rows.append(f"| `{flag}` | {default} | {scope} | {help} |")
     return "\n".join(rows) + "\n"

@@ -104,6 +104,21 @@ def test_the_copy_in_test_is_kept_else_that_in_val(tmp_path):
     assert "test/b/test0-1.jpg" in line["message"]
 
 
+def test_dropping_near_duplicates_leaves_none_to_report(tmp_path):
+    def photo(seed, side, quality):
+        return picture(seed, (4 * side, 3 * side), quality=quality)
+
+    files = {f"train/{'ab'[n % 2]}/{n}.jpg": photo(n, 64, 95) for n in range(6)}
+    files |= {f"test/{'ab'[n % 2]}/small{n}.jpg": photo(n, 48, 70) for n in (0, 1, 9)}
+    source = write(tmp_path / "in", files | {"train/a/again.jpg": files["train/a/2.jpg"]})
+    found = convert("classification", source, tmp_path / "kept")["findings"]
+    assert found["near_duplicate_across_splits"]["count"] == 2
+    manifest = convert("classification", source, tmp_path / "out", duplicates="drop_near")
+    assert names(tmp_path / "out") == ["a/2.jpg", "a/4.jpg", "b/3.jpg", "b/5.jpg"]
+    counts = {code: x["count"] for code, x in manifest["findings"].items()}
+    assert counts == {"near_duplicate_dropped": 2, "duplicate_dropped": 1}
+
+
 def sibling(number, copy):
     return f"p{number}_jpg.rf.{hashlib.md5(bytes([number, copy])).hexdigest()}.jpg"
 

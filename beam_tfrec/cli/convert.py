@@ -66,7 +66,8 @@ def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
         _ = beam_tfrec.convert
     finally:
         gc.freeze()
-        for name in hidden:
+        # Arrow would import pandas in each fork, only to ask whether a value is one of its types.
+        for name in set(hidden) - {"pandas"}:
             del sys.modules[name]
 
 

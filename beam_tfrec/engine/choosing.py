@@ -2,15 +2,31 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from beam_tfrec.engine import shuffle
+from beam_tfrec.engine.dividing import threads_for
 from beam_tfrec.engine.tickets import Tickets
+from beam_tfrec.model import Sample
 from beam_tfrec.options import Options
+from beam_tfrec.quality.survey import signature_of
+from beam_tfrec.threads import map_ahead
 
 FLAGS = ("duplicates", "stratify", "limit")
+
+
+class Copy(NamedTuple):
+    """One of the copies of a picture. The least is kept."""
+
+    precedence: int
+    name: str
+    split: str
+    order: int
+    batch: int
+    position: int
 
 
 def is_needed(options: Options) -> bool:
@@ -36,11 +52,21 @@ def drop_duplicates(tickets: Tickets) -> Tickets:
     order = np.lexsort((tickets["order"], splits, tickets["name"], precedence(splits), content))
     kept = order[np.searchsorted(content[order], content)]
     is_copy = (kept != np.arange(len(kept))) & (content != 0)  # 0: empty, and so to be rejected
+    tickets = tickets | {"dropped": np.where(is_copy, "", tickets["dropped"])}  # more than near
     return _drop(tickets, is_copy, "duplicate_dropped", tickets["name"][kept])
 
 
-def drop_near_duplicates(tickets: Tickets, twins: Mapping[int, str]) -> Tickets:
-    """`twins` has the name of a better copy for some positions of one batch."""
+def copies(samples: list[Sample], tickets: Tickets, options: Options) -> list[tuple[Any, Copy]]:
+    """The signature of each of a batch's samples, whose tickets come first."""
+    signatures = map_ahead(partial(signature_of, options=options), samples, threads_for(samples))
+    columns = (tickets[name].tolist() for name in Copy._fields[1:])
+    own = map(Copy, precedence(tickets["split"]).tolist(), *columns)
+    return [pair for pair in zip(signatures, own, strict=False) if pair[0] is not None]
+
+
+def drop_near_duplicates(tickets: Tickets, pairs: Iterable[tuple[Copy, Copy]]) -> Tickets:
+    """For one batch, given the pairs whose worse copy is in it."""
+    twins = {worse.position: better.name for better, worse in sorted(pairs, reverse=True)}
     names = np.array([twins.get(position, "") for position in tickets["position"].tolist()])
     return _drop(tickets, names != "", "near_duplicate_dropped", names)
 

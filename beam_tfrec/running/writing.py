@@ -36,7 +36,7 @@ def _by_split(items: Any) -> dict[str | None, Iterable[Any]]:
         raise UsageError(f"items: {error}.") from None
 
 
-def _as_items(items: Iterable[Any], split: str | None) -> Iterator[list[Item]]:
+def _as_items(items: Iterable[Any], split: str | None, options: Options) -> Iterator[list[Item]]:
     first = 0
     for batch in batches(dict(x) if isinstance(x, Mapping) else x for x in items):
         for number, item in enumerate(batch, first):
@@ -45,7 +45,9 @@ def _as_items(items: Iterable[Any], split: str | None) -> Iterator[list[Item]]:
                 raise DatasetError(f"Item {number} is {shown}, and not a dict or a Sample.")
         samples = [checked(item) for item in batch if isinstance(item, Sample)]
         dicts = [item for item in batch if isinstance(item, dict)]
-        rows: list[Rows] = [rows_of_dicts(dicts, "items", first, split or "train")] if dicts else []
+        rows: list[Rows] = (
+            [rows_of_dicts(dicts, "items", first, split or "train", options)] if dicts else []
+        )
         yield [*rows, *(replace(x, splits=(split,)) if split else x for x in samples)]
         first += len(batch)
 
@@ -88,7 +90,9 @@ def write(
         storage.write(path, Workers().pack(numbered[1]))
 
     try:
-        parcels = (batch for split, own in by_split.items() for batch in _as_items(own, split))
+        parcels = (
+            batch for split, own in by_split.items() for batch in _as_items(own, split, parsed)
+        )
         count = len(list(map_ahead(stage, enumerate(parcels), storage.backend(stem).in_flight)))
         return launch.run_quietly(parsed, flags, functools.partial(_WriteStaged, stem, count))
     finally:

@@ -10,9 +10,11 @@ import numpy as np
 from apache_beam.pvalue import AsIter, AsSingleton, TaggedOutput
 
 from beam_tfrec.engine import choosing, dividing, tickets
+from beam_tfrec.engine.choosing import Copy
 from beam_tfrec.engine.selection import split_to_divide
 from beam_tfrec.model import Item, Rows, Sample
 from beam_tfrec.options import Options
+from beam_tfrec.transforms.near_duplicates import FindNearDuplicates
 from beam_tfrec.transforms.parcels import Keyed, opened
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import Workers
@@ -35,7 +37,11 @@ def _hold(items: list[Item], options: Options, workers: Workers) -> Iterator[Any
             sizes[item.splits[0]] += getattr(item, "count", 1)
     yield TaggedOutput("sizes", sizes)
     if own := list(filter(tickets.has_ticket, items)):
-        yield workers.pack([tickets.issue(own, batch, options)])
+        issued = tickets.issue(own, batch, options)
+        yield workers.pack([issued])
+        if options.duplicates == "drop_near":
+            samples = [item for item in own if isinstance(item, Sample)]
+            yield TaggedOutput("copies", choosing.copies(samples, issued, options))
 
 
 def _scope(
@@ -50,6 +56,17 @@ def _to_buckets(parcel: bytes, column: str, scope: _Scope, workers: Workers) -> 
     own = tickets.joined(opened([parcel], workers))
     keys = own[column] % np.uint64(scope.buckets)
     return ((bucket, workers.pack([some])) for bucket, some in tickets.by(own, keys))
+
+
+def _pairs_by_batch(pairs: list[tuple[Copy, Copy]]) -> Iterator[tuple[int, Any]]:
+    return ((worse.batch, (better, worse)) for better, worse in pairs)
+
+
+def _drop_near(group: tuple[int, Iterable[Any]], workers: Workers) -> Iterator[bytes]:
+    """The group holds the batch's tickets, as a parcel, and its pairs."""
+    own = tickets.joined(opened((x for x in group[1] if isinstance(x, bytes)), workers))
+    pairs = (x for x in group[1] if not isinstance(x, bytes))
+    yield workers.pack([choosing.drop_near_duplicates(own, pairs)])
 
 
 def _drop_duplicates(group: _Group, workers: Workers) -> Iterator[bytes]:
@@ -96,10 +113,20 @@ class Choose(beam.PTransform):
         super().__init__()
         self._options, self._workers, self._divides = options, workers, divides
 
+    def _without_near_duplicates(self, parcels: Any, copies: tuple[Any, ...]) -> Any:
+        workers, keyed = self._workers, tuple[int, Any]
+        pairs = copies | "Copies" >> beam.Flatten() | FindNearDuplicates(workers, Copy)
+        by_batch = (
+            (pairs | "PairsByBatch" >> step(_pairs_by_batch, main=keyed)).main,
+            (parcels | "TicketsByBatch" >> step(_to_batches, {}, workers, main=keyed)).main,
+        )
+        met = by_batch | "WithPairs" >> beam.Flatten() | "MeetPairs" >> beam.GroupByKey()
+        return (met | "DropNearDuplicates" >> step(_drop_near, workers, main=bytes)).main
+
     def expand(self, streams: Any) -> Any:
         options, workers = self._options, self._workers
         once = streams[0].pipeline | beam.Impulse()
-        outputs: dict[str, Any] = {"main": bytes, "held": Keyed, "sizes": Any}
+        outputs: dict[str, Any] = {"main": bytes, "held": Keyed, "sizes": Any, "copies": Any}
         issued = [
             stream | f"Hold{number}" >> step(_hold, options, workers, heavy=True, **outputs)
             for number, stream in enumerate(streams)
@@ -115,6 +142,8 @@ class Choose(beam.PTransform):
             )
             return keyed.main | f"Meet{column.title()}" >> beam.GroupByKey()
 
+        if options.duplicates == "drop_near":
+            parcels = self._without_near_duplicates(parcels, tuple(one.copies for one in issued))
         if options.duplicates != "keep":
             dropping = step(_drop_duplicates, workers, main=bytes)
             parcels = (meet(parcels, "content") | "DropDuplicates" >> dropping).main

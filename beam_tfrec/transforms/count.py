@@ -29,11 +29,13 @@ _ENCODED = decoder(list[bytes])
 _DICT = decoder(dict[str, Any])
 
 
-def rows_of_dicts(dicts: Sequence[Mapping[str, Any]], source: str, first: int, split: str) -> Rows:
+def rows_of_dicts(
+    dicts: Sequence[Mapping[str, Any]], source: str, first: int, split: str, options: Options
+) -> Rows:
     from beam_tfrec.tables.python_rows import UnfitValueError, rows_of
 
     try:
-        return rows_of(dicts, source, first, split)
+        return rows_of(dicts, source, first, split, options.schema)
     except UnfitValueError as error:
         item = printable(repr(dicts[error.row]), 200)
         raise DatasetError(f"The item {item} cannot be stored: {error}.") from None
@@ -88,7 +90,7 @@ def _take_in_dicts(
     first = 0
     encoded = sorted(row for parcel in group[1] for row in workers.unpack(parcel, _ENCODED))
     for dicts in batches(map(_DICT.decode, encoded)):
-        rows = rows_of_dicts(dicts, f"dicts-{group[0]}", first, "train")
+        rows = rows_of_dicts(dicts, f"dicts-{group[0]}", first, "train", options)
         yield from _take_in([rows], options, workers)
         first += len(dicts)
 

@@ -6,11 +6,15 @@ import socket
 import subprocess
 import time
 
+import numpy as np
 import pytest
 
+import beam_tfrec
 from beam_tfrec import folder
+from beam_tfrec.manifest import read_manifest
 from beam_tfrec.options import parse_options
 from beam_tfrec.running import remote, runners
+from tests import datasets
 from tests.flink.harness import flink_cluster
 from tests.helpers import ROOT, command, dataset_bytes, read_issues, run, voc_files, write, xml
 
@@ -69,7 +73,24 @@ def test_table_is_the_same(flink, tmp_path):
     converted("table", table, tmp_path / "direct", "--num_shards=4", "--runner=DirectRunner")
     converted("table", table, tmp_path / "flink", "--num_shards=4", *flink.flags)
     assert dataset_bytes(tmp_path / "flink") == dataset_bytes(tmp_path / "direct")
-    assert folder.read_manifest(f"{tmp_path}/flink")["splits"]["train"]["examples"] == 60_000
+    assert read_manifest(f"{tmp_path}/flink").splits["train"].examples == 60_000
+
+
+def test_steps_merges_and_choices_are_the_same(flink, voc, tmp_path):
+    def with_parity(sample):
+        sample.extra["odd"] = int(sample.filename[:4]) % 2
+        return sample
+
+    options = {"steps": [with_parity], "duplicates": "drop_near", "stratify": True, "limit": 40}
+    options |= {"input": [voc, write(tmp_path / "coco", datasets.coco(20))], "max_rejected": 9}
+    options |= {"split_ratios": "train=0.8,val=0.2"}
+    cluster = dict(flag.removeprefix("--").partition("=")[::2] for flag in flink.flags)
+    for name, flags in (("direct", {}), ("flink", cluster)):
+        beam_tfrec.convert(output=tmp_path / name, **options, **flags)
+        rows = ({"n": n, "wave": np.arange(n % 5.0)} for n in range(500))
+        beam_tfrec.write(rows, tmp_path / name / "rows", **flags)
+    assert dataset_bytes(tmp_path / "flink") == dataset_bytes(tmp_path / "direct")
+    assert len(read_manifest(f"{tmp_path}/flink").read_as) == 2
 
 
 def test_killed_worker_changes_nothing(flink, voc, direct, tmp_path):
@@ -105,9 +126,9 @@ def test_counters_reach_the_runner(flink, voc, tmp_path):
         for counter in result.metrics().query()["counters"]
         if counter.key.metric.namespace == "beam_tfrec"
     }
-    manifest = folder.read_manifest(str(tmp_path))
+    manifest = read_manifest(str(tmp_path))
     assert counters.pop("samples_written") == IMAGES - 1
-    assert counters.pop("bytes_written") == sum(x["bytes"] for x in folder.shards_of(manifest))
+    assert counters.pop("bytes_written") == sum(shard.size for shard in manifest.shards)
     assert counters == {f"findings_{issue['code']}": 1 for issue in read_issues(tmp_path)}
     assert len(counters) == 2
 

@@ -137,6 +137,10 @@ class CsvReader:
         def add(cells: list[str]) -> None:
             stripped = [cell.strip() for cell in cells]
             if len(cells) > 1 and stripped == self.heading.cells:
+                is_last = rows and len(rows) + len(faults) - 1 not in faults
+                if is_last and width > 2 and not any(map(str.strip, rows[-1][1:])):
+                    rows.pop()  # the title above a further table
+                    self._pass_over(block.line + done - 1)
                 self._pass_over(block.line + done)
             elif any(stripped) and (len(cells) < width or any(stripped[width:])):
                 reject(f"has {plural(len(cells), 'cell')}, and the table {plural(width, 'column')}")
@@ -191,4 +195,8 @@ class CsvReader:
         yield self.read_strictly(rest, last=True)[0]
         if self.fillers:
             rows = f"{plural(self.fillers, 'row')}, from line {self.first_filler}"
-            yield finding("row_ignored", self.source, f"Ignored as empty or as the heading: {rows}")
+            yield finding(
+                "row_ignored",
+                self.source,
+                f"Ignored as empty, or as a heading or its title: {rows}",
+            )

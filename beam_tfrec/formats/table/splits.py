@@ -28,7 +28,7 @@ def plain_split(path: str) -> str | None:
 def splits_by_name(paths: Sequence[str]) -> dict[str, str | None]:
     """A word in a longer name, as in blood_test.csv, counts unless other files lack one."""
     found = {path: plain_split(path) or split_in_name(stem(path)) for path in paths}
-    if not {"train", "trainval"}.isdisjoint(found.values()) and "val" not in found.values():
+    if any(found.values()) and "val" not in found.values():
         for path in paths:
             if not found[path] and "dev" in words(f"{names.folder_of(path)}/{stem(path)}"):
                 found[path] = "val"
