@@ -61,6 +61,17 @@ class Image(Value, frozen=True):
     channels: int
 
 
+class Mask(Value, frozen=True):
+    """A class for each pixel. The pixels are `image` if that is there, and else `file`."""
+
+    file: File | None = None
+    image: Image | None = None
+    # Each value in it with its class, or with "" to ignore it. Any other is taken for the nearest.
+    classes: tuple[tuple[int, str], ...] = ()
+    by_colour: bool = False  # whether values are 0xRRGGBB, not grey levels or a palette's indexes
+    pixels: tuple[int, ...] = ()  # of each of `classes`, once it is validated
+
+
 class Sample(Value, frozen=True):
     """One image with its annotations. The image is `image` if that is there, and else `file`."""
 
@@ -75,6 +86,7 @@ class Sample(Value, frozen=True):
     labels: tuple[str, ...] | None = None  # where an image may have any number
     coarse_label: str | None = None
     boxes: tuple[Box, ...] = ()
+    mask: Mask | None = None
     keypoint_names: tuple[str, ...] = ()
     fractions: bool = False  # whether box edges are fractions of the image, not pixels
     width: float = 0  # of the picture that was annotated; 0 where nothing declares it
@@ -125,7 +137,7 @@ class Classes(Value, frozen=True):
 
     source: str
     entries: tuple[tuple[int, str], ...]
-    of: Literal["boxes", "label", "coarse_label"] = "boxes"
+    of: Literal["boxes", "label", "coarse_label", "segmentation"] = "boxes"
 
 
 class FileCount(Value, frozen=True):
