@@ -69,6 +69,13 @@ class _View:
         )
         return tf.ensure_shape(planes, [None, *self._recipe.size])
 
+    def class_plane(self, feature: Feature, png: tf.Tensor) -> tf.Tensor:
+        plane, canvas = tf.io.decode_png(tf.reshape(png, []), channels=1), self._recipe.canvas
+        if canvas and self._placement:  # inverted, so that the margin's 0 comes out as 255
+            plane = ~canvas.pixels(~plane, self._placement, "nearest")
+        ids = tf.ensure_shape(plane[..., 0], self._recipe.size)
+        return self.labels(feature, tf.cast(ids, tf.int32)) if self.shaping.one_hot else ids
+
     def objects(self, values: tf.Tensor) -> tf.Tensor:
         values, rows = (
             values if self._in_sight is None else values[self._in_sight],
@@ -97,7 +104,7 @@ class Recipe:
         stored = (catalog.features[catalog.stored_key(key)] for key in self._needed)
         is_even = not any(key.is_list or key.optional or key.dtype for key in stored)
         alike = self.is_raw and self.common_size is not None and not self.is_random
-        self.takes_batches = alike and is_even
+        self.takes_batches = alike and is_even and catalog.task != "segmentation"
 
     def _parse(self, record: tf.Tensor) -> Tensors:
         """Only the features that are needed, under their standard keys."""
