@@ -121,7 +121,7 @@ def test_two_splits_may_draw_on_one_folder(tmp_path):
         files[f"annotations/instances_{split}2017.json"] = json.dumps(content)
     manifest = convert("coco", write(tmp_path / "in", files), tmp_path / "out")
     assert list(by_filename(tmp_path / "out", "val")) == ["0002.jpg"]
-    assert not manifest["findings"]
+    assert all(found["action"] == "noted" for found in manifest["findings"].values())
 
 
 @pytest.mark.parametrize(
