@@ -305,6 +305,14 @@ class Options:
     label_column: str | None = _option(
         None, str, "NAME", "The column that holds the label, or its number from 1.",
         ("classification", "huggingface", "table"), kind="answer")
+    mask_values: str | None = _option(
+        None, _one_of("ids", "colours", "binary"), "ids|colours|binary",
+        "Whether a mask's pixels are class ids, a colour a class, or 0 and the foreground.",
+        ("segmentation",), kind="answer")
+    unlisted_values: str | None = _option(
+        None, _one_of("ignore", "nearest"), "ignore|nearest",
+        "What becomes of a mask's pixels whose value no class has.", ("segmentation",),
+        kind="answer")
     tables: tuple[str, ...] | None = _option(
         None, _globs, "GLOB,...", "The files or folders to read, below the input.", ("table",),
         kind="answer")

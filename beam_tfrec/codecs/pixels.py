@@ -64,13 +64,14 @@ def header(data: bytes) -> Header:
         return Header(str(pixels.format), width, height, len(pixels.getbands()), orientation)
 
 
-def decode(data: bytes) -> Pixels:
+def decode(data: bytes, *, keep_palette: bool = False) -> Pixels:
     """The first frame as it is stored, in a mode that PNG can hold."""
     with _opened(data) as pixels:
         # Pillow turns a TIFF upright as it loads it, and no other format.
         turned = _orientation(pixels) if pixels.format == "TIFF" else 1
         pixels.load()
-        return _plain(turn(pixels, _INVERSE.get(turned, turned)))
+        stored = turn(pixels, _INVERSE.get(turned, turned))
+        return stored if keep_palette and stored.mode == "P" else _plain(stored)
 
 
 def _plain(pixels: Pixels) -> Pixels:

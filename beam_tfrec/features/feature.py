@@ -109,6 +109,9 @@ class View(Protocol):
     def planes(self, pngs: Any) -> Any:
         """PNGs of the image's size, decoded and moved with it."""
 
+    def class_plane(self, feature: "Feature", png: Any) -> Any:
+        """A PNG of class ids, moved with the image and padded with the id that is ignored."""
+
     def objects(self, values: Any) -> Any:
         """One value an object, less those out of sight, and padded."""
 
@@ -121,6 +124,7 @@ class Feature:
     class_keys: ClassVar[tuple[str, str] | None] = None
     """The keys of its class ids and names, if it has classes."""
     first_id: ClassVar[int] = 0
+    last_id: ClassVar[float] = math.inf
     histograms: ClassVar[Mapping[str, Histogram]] = {}
     arguments: ClassVar[tuple[str, ...]] = ()
     """Those of `load` that only this kind takes."""
