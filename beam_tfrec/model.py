@@ -72,6 +72,15 @@ class Mask(Value, frozen=True):
     pixels: tuple[int, ...] = ()  # of each of `classes`, once it is validated
 
 
+class Cells(Value, frozen=True):
+    """Says which of a sample's `extra` are a CSV's cells, which are whatever they look like."""
+
+    keys: tuple[str, ...]
+    decimal: str = "."
+    thousands: str | None = None
+    row: int = 0  # of its list, from 1
+
+
 class Sample(Value, frozen=True):
     """One image with its annotations. The image is `image` if that is there, and else `file`."""
 
@@ -96,6 +105,7 @@ class Sample(Value, frozen=True):
     group: str = ""  # samples of one group share a split
     extra: dict[str, Any] = {}  # each entry becomes a feature
     findings: tuple[Finding, ...] = ()
+    cells: Cells | None = None
 
     @property
     def fate(self) -> Literal["rejected", "skipped"] | None:

@@ -281,7 +281,7 @@ class Options:
         None, _schema, "COLUMN=TYPE,...", "Set columns to int64, float or bytes.")
     split_of: Mapping[str, str] | None = _option(
         None, _split_of, "PATH=SPLIT,...", "The split of each file or folder, as in dev.csv=val.",
-        ("classification", "table"), kind="answer")
+        ("classification", "images", "table"), kind="answer")
     columns: Mapping[str, str] | None = _option(
         None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.",
         ("csv_boxes", "huggingface"), kind="answer")
@@ -342,10 +342,11 @@ class Options:
         "What becomes of totals and notes under a table.", ("table",), kind="answer")
     thousands: str | None = _option(
         None, _one_of(".", ",", "none"), "MARK|none",
-        "The mark in 1,250. Default: the one that --decimal is not.", ("table",), kind="answer")
+        "The mark in 1,250. Default: the one that --decimal is not.",
+        ("classification", "images", "table"), kind="answer")
     decimal: str | None = _option(
-        None, _one_of(".", ","), "MARK", "The decimal mark: . or ,", ("csv_boxes", "table"),
-        kind="answer")
+        None, _one_of(".", ","), "MARK", "The decimal mark: . or ,",
+        ("csv_boxes", "classification", "images", "table"), kind="answer")
     # fmt: on
 
     @property

@@ -102,11 +102,10 @@ class Census:
 
     def _add_extras(self, samples: list[Sample], options: Options) -> None:
         if samples:
-            from beam_tfrec.engine.extras import as_rows
+            from beam_tfrec.engine.extras import kinds
 
-            rows = as_rows(samples, options)
-            self.kinds.update(rows.kinds)
-            self.having["extra"] += rows.count
+            self.kinds.update(kinds(samples, options))
+            self.having["extra"] += len(samples)
 
     def add(self, items: Sequence[Item], options: Options, encode: Callable[[Any], Any]) -> None:
         extras = [x for x in items if isinstance(x, Sample) and x.extra and not x.fate]

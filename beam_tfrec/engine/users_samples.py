@@ -106,6 +106,7 @@ def run_steps(sample: Sample, steps: Sequence[Step]) -> Sample:
     for step in steps:
         name = getattr(step, "__name__", type(step).__name__)
         subject = f"The step {name}, given {sample.title},"
+        before = dict(sample.extra)  # a step may change it in place
         try:
             result = step(sample)
         except Exception as error:
@@ -121,4 +122,7 @@ def run_steps(sample: Sample, steps: Sequence[Step]) -> Sample:
                 f"{subject} returned a {type(result).__name__}, not a Sample or None."
             )
         sample = result
+        if cells := sample.cells:  # a step's text stays text
+            same = (x for x in cells.keys if x in sample.extra and sample.extra[x] is before.get(x))
+            sample = replace(sample, cells=replace(cells, keys=tuple(same)))
     return checked(sample)

@@ -94,7 +94,7 @@ def _own_extra(sample: Sample, options: Options) -> bytes:
     from beam_tfrec.engine import extras
     from beam_tfrec.tables.schema import feature_types
 
-    columns = feature_types(extras.as_rows([sample], options).kinds, options, [])
+    columns = feature_types(extras.kinds([sample], options), options, [])
     [extra] = extras.encode([sample], columns, options)
     if isinstance(extra, str):
         raise DatasetError(f"The `extra` of {sample.title}: {extra}.")

@@ -139,7 +139,6 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
         together = sample.splits == rival.splits or not set(sample.splits).isdisjoint(rival.splits)
         differing = "labels" if sample.labels != rival.labels else ""
         differing = "boxes" if set(sample.boxes) != set(rival.boxes) else differing
-        # A list may give an image several rows, as for captions, and each is a record.
         same = not differing and (sample.label, sample.extra) == (rival.label, rival.extra)
         if same and number < index and sample.splits == rival.splits:
             return flag(sample, "annotation_repeated", f"{other} says the same of {rival.filename}")

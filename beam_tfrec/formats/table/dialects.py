@@ -177,9 +177,8 @@ def _never_quotes(text: str) -> bool:
     return False
 
 
-def _decimal_mark(separator: str, rows: list[Row]) -> str:
+def decimal_mark(separator: str, cells: set[str]) -> str:
     """Spreadsheets separate with semicolons where the comma is decimal."""
-    cells = {cell for row in rows for cell in row.cells}
     if separator != ";":
         return "," if any(map(_DECIMAL_COMMA.fullmatch, cells)) else "."
     kinds = {kind_of(x) for x in cells if not re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", x)}
@@ -294,7 +293,7 @@ def guess_dialect(text: str, source: str, options: Options) -> Guess | None:
         width=max(1, min(width, max(row.reach for row in rows))),
         header=tuple(range(first.line, max([first.line, *lines]) + 1)) if has_heading else (),
         first_row=first_row or (None if has_heading or first.line == 1 else first.line),
-        decimal=options.decimal or _decimal_mark(separator, rows),
+        decimal=options.decimal or decimal_mark(separator, {x for row in rows for x in row.cells}),
         thousands=options.thousands or (options.decimal and ",.".replace(options.decimal, "")),
         empty_rows=options.empty_rows,
         footer=options.footer,
