@@ -13,7 +13,8 @@ from beam_tfrec.storage import blobs, spills
 
 
 def member(tmp_path, content, *, deflated, damage=lambda packed: packed):
-    packed = zlib.compress(content, wbits=-15) if deflated else content
+    header = b"PK\3\4" + bytes(26)
+    packed = header + (zlib.compress(content, wbits=-15) if deflated else content)
     (tmp_path / "a.zip").write_bytes(b"before" + damage(packed) + b"after")
     place = str(tmp_path / "a.zip"), "", 6, len(packed), len(content), "a.zip/x"
     return File(blobs.Blob(*place, deflated, zlib.crc32(content)).path, "x", len(content))
@@ -35,7 +36,7 @@ def test_any_range_of_a_member_is_read(tmp_path, monkeypatch, deflated):
 
 
 @pytest.mark.parametrize("deflated", [False, True])
-@pytest.mark.parametrize("damage", [lambda x: x[:20] + b"?" + x[21:], lambda x: x[:20]])
+@pytest.mark.parametrize("damage", [lambda x: x[:50] + b"?" + x[51:], lambda x: x[:50]])
 def test_a_damaged_member_is_an_error(tmp_path, deflated, damage):
     file = member(tmp_path, bytes(range(200)) * 9, deflated=deflated, damage=damage)
     with pytest.raises(StorageError, match=r"a\.zip/x: .*a\.zip is damaged"):

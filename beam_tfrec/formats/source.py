@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from beam_tfrec import storage
+from beam_tfrec import folder, storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
 from beam_tfrec.formats import detection, format_class
@@ -17,11 +17,17 @@ from beam_tfrec.formats.shared.tree import Tree, holds_image
 from beam_tfrec.layout import Layout, PathMap
 from beam_tfrec.model import Annotation, Awaited, File, FileCount, Item, Sample, Unpaired
 from beam_tfrec.options import Options
-from beam_tfrec.storage.spills import Spills, spills_for
+from beam_tfrec.storage.spills import Spills, temporary_spills
 from beam_tfrec.threads import map_ahead
 
 # Parsing a file of this size gives too much to be held while other files are read.
 _STREAMED_BYTES = 1 << 18
+
+
+def spills_for(options: Options, temp_location: str | None = None) -> Spills:
+    if options.output:
+        return Spills(f"{options.output}/{folder.STAGING}")
+    return temporary_spills(temp_location)
 
 
 def new_tree(
@@ -30,7 +36,7 @@ def new_tree(
     """An empty one, for the files of `tree.input`."""
     format = layout.format if layout else options.format
     has_images = "image" in format_class(format).kinds if format else None
-    return Tree(Input(path, options, spills or spills_for(options.output), has_images=has_images))
+    return Tree(Input(path, options, spills or spills_for(options), has_images=has_images))
 
 
 class Source:

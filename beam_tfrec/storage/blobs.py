@@ -1,6 +1,7 @@
 """Files that are a range of another file: an archive's members, and spilled images."""
 
 import io
+import struct
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,6 +18,7 @@ _SEPARATOR = "\0"  # which no path holds
 _BLOCK = 4 << 20
 _FETCHED = 1 << 20
 _BUFFER = 1 << 18
+_ZIP_HEADER = struct.Struct("<4s22xHH")  # its signature, and the lengths of what follows it
 
 
 class Blob(NamedTuple):
@@ -29,7 +31,7 @@ class Blob(NamedTuple):
     size: int  # once unpacked
     title: str  # its path as people write it
     deflated: bool = False
-    crc32: int = -1  # where the container has one
+    crc32: int = -1  # only of a zip's member, whose range starts with its header
 
     @property
     def path(self) -> str:
@@ -80,17 +82,26 @@ class _Member:
     def __init__(self, store: Readable, blob: Blob) -> None:
         self._store, self._blob, self._lock = store, blob, threading.Lock()
         inflater = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS) if blob.deflated else None
-        self._checkpoints = [_Checkpoint(0, 0, inflater)]
+        self._start = _fetch(store, blob, 0, min(_FETCHED, max(blob.length, _ZIP_HEADER.size)))
+        signature, *lengths = _ZIP_HEADER.unpack_from(self._start)
+        if signature != b"PK\3\4":
+            raise _damaged(blob, "the member has no header")
+        self._checkpoints = [_Checkpoint(_ZIP_HEADER.size + sum(lengths), 0, inflater)]
         self._latest = -1, b""
+
+    def _packed(self, start: int, length: int) -> bytes:
+        if start + length <= len(self._start):
+            return self._start[start : start + length]
+        return _fetch(self._store, self._blob, start, length)
 
     def _inflate(self, inflater: Any, consumed: int, size: int) -> tuple[bytes, int]:
         """Never more than `size` bytes, whatever the stream holds."""
         blob, pieces = self._blob, []
         while size:
-            length = min(_FETCHED, blob.length - consumed)
+            length = max(0, min(_FETCHED, blob.length - consumed))
             try:
-                piece = inflater.decompress(_fetch(self._store, blob, consumed, length), size)
-            except zlib_ng.error as error:
+                piece = inflater.decompress(self._packed(consumed, length), size)
+            except zlib_ng.error as error:  # type: ignore[misc]
                 raise _damaged(blob, error) from None
             consumed += length - len(inflater.unconsumed_tail)
             size -= len(piece)
@@ -105,7 +116,7 @@ class _Member:
         if inflater:
             data, consumed = self._inflate(inflater := inflater.copy(), consumed, size)
         else:
-            data, consumed = _fetch(self._store, blob, consumed, size), consumed + size
+            data, consumed = self._packed(consumed, size), consumed + size
         crc32 = zlib_ng.crc32(data, crc32)
         if number * _BLOCK + size == blob.size and crc32 != blob.crc32:
             raise _damaged(blob, "the member does not match its checksum")
@@ -128,7 +139,9 @@ class _Member:
 
 
 # Or each range of a large member would be unpacked from the member's start.
-_recent_members = per_process(lambda: lru_cache(maxsize=4)(_Member))
+_recent_members: Callable[[], Callable[..., _Member]] = per_process(
+    lambda: lru_cache(maxsize=4)(_Member)
+)
 
 
 class Blobs:

@@ -20,10 +20,10 @@ from beam_tfrec.formats.layout_file import read_layouts
 from beam_tfrec.formats.shared import names, pairing
 from beam_tfrec.formats.shared.image_files import ImageFiles
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.formats.source import Source, new_tree
+from beam_tfrec.formats.source import Source, new_tree, spills_for
 from beam_tfrec.model import File, Item, Rows, Sample, Unpaired
 from beam_tfrec.options import Options, parse_options
-from beam_tfrec.storage.spills import Spills, spills_for
+from beam_tfrec.storage.spills import Spills
 from beam_tfrec.transforms import provenance, views
 from beam_tfrec.transforms.parcels import batches, opened
 from beam_tfrec.transforms.step import step
@@ -216,7 +216,7 @@ class ReadSamples(beam.PTransform):
         workers = self._workers
         options = dataclasses.replace(self._options, steps=())  # only Place has to carry these
         shared = begin.pipeline.options.view_as(GoogleCloudOptions).temp_location
-        spills = spills_for(options.output, shared)
+        spills = spills_for(options, shared)
         listing = step(
             _list, options, spills, workers, main=_Keyed, tasks=_Keyed, sources=Any, annotated=Any
         )
