@@ -5,9 +5,10 @@ python examples/own_pipeline.py INPUT OUTPUT
 
 import sys
 
-import apache_beam as beam
-
 from beam_tfrec import ReadSamples, WriteDataset
+
+# isort: split
+import apache_beam as beam  # after ours, which imports it without its warnings of missing extras
 
 
 def main(input: str, output: str) -> None:

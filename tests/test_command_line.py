@@ -117,7 +117,7 @@ def test_a_mistake_gets_a_message_and_no_traceback(tmp_path, flags, status, says
 
 def test_help_is_short_and_shows_this_formats_flags():
     text = run("pipelines.coco", "--help").stdout
-    assert ("--masks" in text, "--schema" in text, "--job_name" in text) == (True, False, False)
+    assert ("--masks" in text, "--header" in text, "--job_name" in text) == (True, False, False)
     assert len(text.splitlines()) < 45
 
 

@@ -130,7 +130,7 @@ def test_empty_shards_are_dropped_and_the_rest_renumbered(tmp_path):
         ({"split_ratios": "train=0.5,val=0.4"}, "add up to 1"),
         ({"split_ratios": "train=0.5,all=0.5"}, "never 'all'"),
         ({"max_rejected": "0.5"}, "percentage"),
-        ({"masks": True}, "not an option of voc"),
+        ({"header": 1}, "not an option of voc"),
         ({"num_shard": 2}, "Did you mean --num_shards"),
         ({"drop_unlisted_classes": True}, "needs --classes"),
         ({"rename_keys": "image/nope=x"}, "no key image/nope"),

@@ -48,7 +48,7 @@ class Census:
     found: Counter[str] = field(default_factory=Counter)
     pending: Counter[str] = field(default_factory=Counter)  # not rejected or skipped so far
     bytes: Counter[str] = field(default_factory=Counter)
-    # Pending samples with each feature, `image`, `grey`, `extra`, `group` or `small_id`; and `row`s.
+    # Pending samples with each feature, `image`, `grey`, `extra`, `group`, `small_id`; and `row`s.
     having: Counter[str] = field(default_factory=Counter)
     classes: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # feature, split, name
     samples_with: Counter[str] = field(default_factory=Counter)  # each class, of the pending

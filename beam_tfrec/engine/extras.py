@@ -29,7 +29,11 @@ def _runs(samples: Sequence[Sample]) -> Iterable[list[int]]:
 def _as_rows(run: Sequence[Sample], options: Options) -> Rows:
     cells = run[0].cells
     try:
-        rows = rows_of([sample.extra for sample in run], run[0].source if cells else "extra")
+        rows = rows_of(
+            [sample.extra for sample in run],
+            run[0].source if cells else "extra",
+            schema=options.schema,
+        )
     except UnfitValueError as error:
         raise DatasetError(f"The `extra` of {run[error.row].title}: {error}.") from None
     if cells:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, TaggedOutput
+from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
 from beam_tfrec.engine import choosing
@@ -20,7 +21,7 @@ from beam_tfrec.options import Options
 from beam_tfrec.transforms import provenance
 from beam_tfrec.transforms.choose import Choose
 from beam_tfrec.transforms.parcels import BATCH_BYTES, Keyed, batches, bulk, opened
-from beam_tfrec.transforms.step import step
+from beam_tfrec.transforms.step import PlainDoFn, step
 from beam_tfrec.transforms.workers import Workers, decoder, encode
 from beam_tfrec.wording import printable
 
@@ -106,6 +107,28 @@ def _gather(_: object, inputs: int, *sides: Iterable[Any]) -> Iterator[Any]:
     yield reduce(Census.merge, chain(*sides[inputs:]), Census()), origins
 
 
+class _Batch(PlainDoFn):
+    """Gathers elements into lists. Beam's `BatchElements` costs more for each, and warns."""
+
+    def start_bundle(self) -> None:
+        self._batch: list[Any] = []
+        self._size = 0
+
+    def process(self, element: Any) -> list[list[Any]]:
+        self._batch.append(element)
+        self._size += bulk(element)
+        if self._size < BATCH_BYTES:
+            return []
+        full = self._batch
+        self.start_bundle()
+        return [full]
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self._batch:
+            yield GlobalWindows.windowed_value(self._batch)
+        self.start_bundle()
+
+
 class Counted(NamedTuple):
     parcels: beam.PCollection[bytes]
     totals: beam.PCollection[tuple[Census, list[Origin]]]  # one element
@@ -121,9 +144,7 @@ class Count(beam.PTransform):
     def _as_items(self, elements: Any) -> list[Any]:
         """Collections of lists of items. Flattening them would have the runner store them."""
         arguments = self._options, self._workers
-        batched = elements | beam.BatchElements(
-            BATCH_BYTES, BATCH_BYTES, element_size_fn=bulk, record_metrics=False
-        )
+        batched = elements | "Batch" >> beam.ParDo(_Batch()).with_output_types(Any)
         if provenance.own(elements):  # they are as we made them
             return [batched]
         direct = batched | "TakeIn" >> step(_take_in, *arguments, main=Any, dicts=bytes, sizes=int)

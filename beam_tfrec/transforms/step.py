@@ -10,15 +10,19 @@ from apache_beam.typehints.decorators import IOTypeHints
 HEAVY = "beam_tfrec:heavy"
 
 
-class _Call(beam.DoFn):
-    def __init__(self, function: Callable[..., Iterable[Any]]) -> None:
-        self._function = function
+class PlainDoFn(beam.DoFn):
+    """With no state, timers or type hints, which Beam would spend much of a small run on."""
 
     def __dir__(self) -> list[str]:
         return ["process"]  # Beam searches each method for state, time and again
 
     def default_type_hints(self) -> Any:
-        return IOTypeHints.empty()  # `step` gives them; inferring takes a tenth of a small run
+        return IOTypeHints.empty()
+
+
+class _Call(PlainDoFn):
+    def __init__(self, function: Callable[..., Iterable[Any]]) -> None:
+        self._function = function
 
     def process(self, element: Any, *arguments: Any) -> Iterable[Any]:
         return self._function(element, *arguments)
