@@ -43,15 +43,15 @@ class _ForkingBundleManager(BundleManager):
             )
             return run(bundle).SerializeToString(), written
 
-        bundles = [x for x in buffer.partition(self.workers * _BUNDLES_A_WORKER) if any(x)] or [[]]
+        bundles = [x for x in buffer.partition(self.workers * _BUNDLES_A_WORKER) if any(x)]
         responses = []
         worth_forking = any(HEAVY in step.annotations for step in context.stage.transforms)
-        if not worth_forking:
+        if bundles and not worth_forking:
             started = time.perf_counter()
             responses.append(run(bundles.pop()))
             worth_forking = (time.perf_counter() - started) * len(bundles) > _WORTH_FORKING_SECONDS
         # Even a lone bundle, whose garbage every later fork would otherwise inherit.
-        if worth_forking and self.workers > 1 and any(bundles):
+        if worth_forking and self.workers > 1 and bundles:
             workers = min(self.workers, len(bundles))
             for response, written in map_in_forks(run_in_worker, bundles, workers):
                 responses.append(beam_fn_api_pb2.InstructionResponse.FromString(response))

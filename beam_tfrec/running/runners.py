@@ -1,5 +1,6 @@
 """Beam's flags, and running the graph where they say."""
 
+import functools
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -102,6 +103,8 @@ def _run_here(options: Options, flags: PipelineOptions, watch: Watcher, graph: G
     direct.direct_num_workers = 1 if forks else workers
     with _one_run_at_a_time(), Machine(workers) as machine, watch(machine):
         pipeline = beam.Pipeline(ForkingRunner(workers) if forks else FnApiRunner(), flags)
+        # Beam builds a parser of flags for each view, and takes several views for each step.
+        vars(pipeline.options)["view_as"] = functools.cache(pipeline.options.view_as)
         pipeline | graph(options, machine)
         pipeline.run()
 
