@@ -18,6 +18,7 @@ class Layout(Struct, frozen=True, kw_only=True, tag_field="format", forbid_unkno
     splits: dict[str, list[str]] = {}  # for each, the folders, files and lists that hold it
     ignored: dict[str, str] = {}  # files and folders that are not read, each with the reason
     other_folders: list[str] = []  # known to hold files of no use; a new such folder is an error
+    archives: bool = False  # whether the archives in its folders are read, as if unpacked
     flags: dict[str, str] = {}  # the answers that led to this layout
 
     @property

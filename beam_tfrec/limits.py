@@ -9,6 +9,9 @@ IMAGE_BYTES = 512 << 20
 LABEL_FILE_BYTES = 32 << 20
 # A file that describes a whole split and is parsed in one piece.
 INDEX_FILE_BYTES = 8 << 30
+# An archive may unpack to so many bytes, and so many more for each of its own.
+ARCHIVE_BYTES = 256 << 20
+ARCHIVE_RATIO = 200
 # Of a settings file, with each alias expanded.
 YAML_VALUES = 1_000_000
 OBJECTS = 100_000
