@@ -10,6 +10,7 @@ from beam_tfrec import features
 from beam_tfrec.engine.groups import chosen_group
 from beam_tfrec.model import Classes, FileCount, Item, Matched, Rows, Sample
 from beam_tfrec.options import Options
+from beam_tfrec.storage.spills import without_locations
 
 # EfficientDet reads a source id as a float32, which holds no larger integer exactly.
 LARGEST_SOURCE_ID = 1 << 24
@@ -117,7 +118,7 @@ class Census:
             if isinstance(item, Matched):
                 self.matches[item.option, item.name] += item.count
                 continue
-            self.digest += int.from_bytes(hashlib.sha256(encode(item)).digest())
+            self.digest += int.from_bytes(hashlib.sha256(without_locations(encode(item))).digest())
             if isinstance(item, Sample):
                 self._add_sample(item, options)
             elif isinstance(item, Rows):

@@ -13,8 +13,9 @@ from beam_tfrec.engine.commit import staging_path
 from beam_tfrec.engine.existing import Piece, is_intact
 from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.receipt import Receipt
-from beam_tfrec.engine.shuffle import Part
+from beam_tfrec.engine.shuffle import KEY_BYTES, Part
 from beam_tfrec.options import Options
+from beam_tfrec.storage.spills import without_locations
 from beam_tfrec.storage.streams import Checksummed
 
 _PROGRESS_STEP = 16
@@ -86,7 +87,9 @@ def write_part(
         repr((plan.recipe, part, plan.sharding[split], len(plan.sharding))).encode()
     )
     for payload in payloads:
-        hasher.update(payload)
+        hasher.update(
+            payload if of_rows else payload[:KEY_BYTES] + without_locations(payload[KEY_BYTES:])
+        )
     receipt = Receipt(hasher.hexdigest()[:32], split, number)
     if not options.check_only and (finished := _finished(receipt.fingerprint, plan, output)):
         advance(len(finished[0].lengths) if of_rows else len(payloads))

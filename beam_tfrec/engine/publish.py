@@ -12,6 +12,7 @@ from beam_tfrec.engine.plan import Plan
 from beam_tfrec.engine.shards import JoinedShard, copy_pieces
 from beam_tfrec.engine.summary import check_counts, objection, summarise
 from beam_tfrec.errors import DatasetError, OutputError, StorageError
+from beam_tfrec.formats.source import spills_for
 from beam_tfrec.manifest import LastRun, Manifest, Shard, as_json, sound_manifest
 from beam_tfrec.options import Options
 from beam_tfrec.report.page import render_report
@@ -116,6 +117,7 @@ def publish(
     """Returns the manifest, or raises a DatasetError. It is safe to repeat."""
     output = options.folder
     if not (options.check_only or plan.failure) and (manifest := _already_published(plan, output)):
+        spills_for(options).clear()  # as a commit does
         if reason := objection(manifest, options):
             raise DatasetError(f"{output} is up to date, but: {reason}")
         return manifest
@@ -128,6 +130,7 @@ def publish(
             failure += f"\nAmong the rejected is {first.source}: {first.message}"
     if failure or options.check_only:
         write_last_run(plan, tally, buckets, failure, output)
+        spills_for(options).clear()
         if failure:
             raise DatasetError(failure)
         return manifest

@@ -16,7 +16,8 @@ from beam_tfrec import folder, storage
 from beam_tfrec.engine import commit
 from beam_tfrec.engine.plan import Plan, settings_of
 from beam_tfrec.engine.publish import write_last_run
-from beam_tfrec.errors import DatasetError, OutputError, StorageError, UsageError
+from beam_tfrec.errors import DatasetError, Error, OutputError, StorageError, UsageError
+from beam_tfrec.formats.source import spills_for
 from beam_tfrec.manifest import Manifest, as_json, read_last_run, sound_manifest
 from beam_tfrec.options import Options, declared, parse_options
 from beam_tfrec.report.tally import Tally
@@ -99,8 +100,11 @@ def launch(
     try:
         if not _run(options, flags, watch, graph):
             return Outcome(None)
-    except (DatasetError, StorageError) as error:
-        _report_failure(str(error), options)
+    except Error as error:
+        with contextlib.suppress(Error):
+            spills_for(options).clear()
+        if isinstance(error, DatasetError | StorageError):
+            _report_failure(str(error), options)
         raise
     manifest = read_last_run(output) if options.check_only else sound_manifest(output)
     if manifest is None:

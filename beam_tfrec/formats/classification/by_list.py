@@ -16,6 +16,7 @@ from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.plausibility import implausibility
 from beam_tfrec.layout import flag_text, some_paths
+from beam_tfrec.storage import blobs
 
 Choice = dict[FoundList, Columns]
 # Kaggle's sample_submission.csv gives every test image a made-up label.
@@ -152,7 +153,7 @@ def _candidate(choice: Choice, lists: list[FoundList], images: Images) -> Candid
     if label is not None and not others:
         flags = flag_text("label_column", label)
     else:
-        home = commonprefix([listed.file.path.split("/") for listed in choice])  # noqa: RUF071
+        home = commonprefix([blobs.title(listed.file.path).split("/") for listed in choice])  # noqa: RUF071
         flags = "" if doubt else flag_text("annotations", "/".join(home))
     # A list of test images shows that they are meant to have no labels.
     meant = [listed for listed in lists if listed in choice or listed.split == "test"]
@@ -177,7 +178,7 @@ def _consistent(choice: Choice, lists: list[FoundList], images: Images) -> Itera
         return
     for listed, columns in choice.items():
         found = _candidate({listed: columns}, lists, images)
-        narrowing = flag_text("annotations", listed.file.path)
+        narrowing = flag_text("annotations", blobs.title(listed.file.path))
         flags = found.flags if columns.one_hot else f"{narrowing} {found.flags}"
         yield found._replace(flags=flags, doubt=doubt)
 
