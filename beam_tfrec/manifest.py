@@ -85,6 +85,7 @@ class Manifest(Struct, kw_only=True):
     classes: list[Class] = []
     image_classes: list[Class] = []  # of the whole image, where there are boxes too
     coarse_classes: list[Class] = []
+    keypoints: list[str] = []  # their names, in each object's order
     features: dict[str, Key] = {}
     files: Files = field(default_factory=Files)
     samples: dict[str, int] = {}

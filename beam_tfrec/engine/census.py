@@ -56,6 +56,7 @@ class Census:
     first_use: dict[str, str] = field(default_factory=dict)  # a file for each class
     declared: set[Classes] = field(default_factory=set)
     id_sources: set[tuple[str, str]] = field(default_factory=set)  # split, annotation file
+    keypoints: set[tuple[int, str]] = field(default_factory=set)  # position, name
     kinds: set[tuple[str, str]] = field(default_factory=set)  # of a table's columns, or `extra`'s
     files: Counter[str] = field(default_factory=Counter)  # by why they are unused; "" if used
     matches: Counter[tuple[str, str]] = field(default_factory=Counter)  # by option and name
@@ -83,6 +84,8 @@ class Census:
         self.pending[split] += 1
         self.bytes[split] += _expected_bytes(sample, options)
         having["image"] += 1
+        if sample.keypoint_names:
+            self.keypoints.update(enumerate(sample.keypoint_names))
         if options.group_by:
             having["group"] += bool(chosen_group(sample, options.group_by))
         if sample.image and _is_grey(sample):

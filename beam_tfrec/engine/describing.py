@@ -9,6 +9,7 @@ from beam_tfrec.engine.classes import class_ids
 from beam_tfrec.engine.origin import Origin
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.features.feature import Feature
+from beam_tfrec.features.keypoints import positions
 from beam_tfrec.features.schema import Schema
 from beam_tfrec.formats.shared.format import given_classes
 from beam_tfrec.formats.shared.plausibility import implausibility
@@ -90,11 +91,14 @@ def describe(
     given = given or given_classes(options, task)
     if kinds:
         _ask_if_implausible(kinds[0], census, origins, options)
+    ids = {x.name: class_ids(x, census, given, options, findings) for x in kinds if x.class_keys}
+    if census.keypoints:
+        ids[features.KEYPOINTS.name] = positions(census.keypoints)
     return Schema(
         task,
         annotations=tuple(x.name for x in kinds),
         optional=tuple(x.name for x in kinds if census.having[x.name] < census.having["image"]),
-        ids={x.name: class_ids(x, census, given, options, findings) for x in kinds if x.class_keys},
+        ids=ids,
         columns=columns,
         image_encoding=options.image_encoding,
         has_original_ids=bool(census.id_sources),

@@ -43,7 +43,9 @@ def write_bucket(findings: Iterable[Finding], output: str) -> tuple[str | None, 
         if records := dict.fromkeys(x for one in sorted(group) for x in one.records):
             fields["records"] = [{"split": split, "source_id": id} for split, id in records]
         line = msgspec.json.encode(fields) + b"\n"
-        times = max(Counter(names).values()) if len(names) > 1 else 1
+        # Each file that has a field says so, but it is one finding.
+        is_repeated = len(names) > 1 and found.code != "field_ignored"
+        times = max(Counter(names).values()) if is_repeated else 1
         lines += [line] * times
         by_code[found.code] += [found] * times
     tally = Tally()

@@ -74,6 +74,7 @@ def summarise(plan: Plan, tally: Tally) -> Manifest:
         task=schema.task,
         settings=plan.settings,
         read_as=[origin.read_as for origin in plan.origins],
+        keypoints=list(schema.ids.get(features.KEYPOINTS.name, ())),
         features=schema.keys() if plan.schema else {},
         files=plan.files,
         samples={"found": plan.found} | {x: fates[x] for x in ("written", *_SEVERITY[:2])},

@@ -55,6 +55,10 @@ def _check(sample: Sample) -> None:
         raise ValueError("a class has no name")
     if not math.isfinite(sum(x.xmin + x.ymin + x.xmax + x.ymax for x in sample.boxes)):
         raise ValueError("an edge of a box is not a number")
+    if any(len(x.keypoints) not in (0, 3 * len(sample.keypoint_names)) for x in sample.boxes):
+        raise ValueError("`keypoints` needs an x, y and visibility for each of `keypoint_names`")
+    if len(set(sample.keypoint_names)) < len(sample.keypoint_names):
+        raise ValueError("`keypoint_names` has a name twice")
 
 
 def _as_name(value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from beam_tfrec.features.boxes import Boxes
 from beam_tfrec.features.feature import Feature, Record
+from beam_tfrec.features.keypoints import Keypoints
 from beam_tfrec.features.label import CoarseLabel, Label
 from beam_tfrec.features.labels import Labels
 from beam_tfrec.features.masks import Masks
@@ -11,7 +12,9 @@ from beam_tfrec.manifest import Class, Manifest
 from beam_tfrec.model import Task
 
 # In the order in which they are fitted. The first of a dataset's has its `classes`.
-ALL = BOXES, MASKS, LABEL, LABELS, COARSE_LABEL = Boxes(), Masks(), Label(), Labels(), CoarseLabel()
+BOXES, MASKS, KEYPOINTS = Boxes(), Masks(), Keypoints()
+LABEL, LABELS, COARSE_LABEL = Label(), Labels(), CoarseLabel()
+ALL = BOXES, MASKS, KEYPOINTS, LABEL, LABELS, COARSE_LABEL
 OF_TASK: dict[Task, Feature] = {"detection": BOXES, "classification": LABEL}
 
 

@@ -30,6 +30,7 @@ class Geometry(NamedTuple):
 
     annotated: tuple[float, float]
     stored: Size
+    fractions: bool = False  # whether the annotations came as fractions, not pixels
 
 
 class Histogram(NamedTuple):
@@ -53,12 +54,20 @@ class Overlay(NamedTuple):
     id: int | None
 
 
+class Dots(NamedTuple):
+    """Keypoints to draw: each one's x and y as fractions, and whether it is visible."""
+
+    points: tuple[tuple[float, float, bool], ...]
+    name: str
+    id: int | None
+
+
 class Caption(NamedTuple):
     name: str
     id: int | None
 
 
-Shape = Outline | Overlay | Caption
+Shape = Outline | Dots | Overlay | Caption
 
 
 class Record:
@@ -105,6 +114,12 @@ class View(Protocol):
 
     def boxes(self, boxes: Any) -> Any:
         """Rows of xmin, ymin, xmax, ymax in the result. They decide which objects are in sight."""
+
+    def points(self, points: Any) -> Any:
+        """Rows of x and y in the result. Those that were cropped away lie outside [0, 1]."""
+
+    def by_object(self, values: Any) -> Any:
+        """One value a keypoint, as a row for each object."""
 
     def planes(self, pngs: Any) -> Any:
         """PNGs of the image's size, decoded and moved with it."""

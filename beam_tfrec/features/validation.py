@@ -60,7 +60,7 @@ def examine(
     fitted = sample
     try:
         annotated = _annotated_size(sample, size, of_annotations)
-        geometry = Geometry(annotated, (stored.width, stored.height))
+        geometry = Geometry(annotated, (stored.width, stored.height), sample.fractions)
         for feature in features:
             fitted = feature.fit(fitted, geometry, of_annotations)
         _check_record_size(stored, fitted)

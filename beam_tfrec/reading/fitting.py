@@ -53,11 +53,12 @@ class Canvas:
         kept = scaled[..., cut[0] : cut[0] + height, cut[1] : cut[1] + width, :]
         return tf.image.pad_to_bounding_box(kept, margin[0], margin[1], height, width)
 
+    def points(self, points: tf.Tensor, placement: Placement) -> tf.Tensor:
+        """Rows of x and y as fractions of the canvas."""
+        scale, shift = (tf.cast(lengths / self.size, tf.float32)[::-1] for lengths in placement)
+        return points * scale + shift
+
     def boxes(self, boxes: tf.Tensor, placement: Placement) -> tf.Tensor:
         """Rows of xmin, ymin, xmax, ymax as fractions of the canvas, cut at its edges."""
-
-        def fractions(lengths: tf.Tensor) -> tf.Tensor:
-            return tf.tile(tf.cast(lengths / self.size, tf.float32)[::-1], [2])
-
-        moved = boxes * fractions(placement.scaled) + fractions(placement.offset)
-        return tf.clip_by_value(moved, 0, 1)
+        corners = self.points(tf.reshape(boxes, [-1, 2]), placement)
+        return tf.clip_by_value(tf.reshape(corners, [-1, 4]), 0, 1)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from beam_tfrec import features
 from beam_tfrec.features.boxes import OF_OBJECTS
 from beam_tfrec.features.feature import Feature
+from beam_tfrec.features.keypoints import OF_POINTS
 from beam_tfrec.reading.arguments import Shaping
 from beam_tfrec.reading.catalog import Catalog
 from beam_tfrec.reading.fitting import Placement
@@ -52,6 +53,13 @@ class _View:
             boxes = canvas.boxes(boxes, self._placement)
             self._in_sight = tf.reduce_all(boxes[:, 2:] > boxes[:, :2], axis=1)
         return boxes
+
+    def points(self, points: tf.Tensor) -> tf.Tensor:
+        canvas = self._recipe.canvas
+        return canvas.points(points, self._placement) if canvas and self._placement else points
+
+    def by_object(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(values, [-1, len(self._recipe.catalog.keypoints), *values.shape[1:]])
 
     def planes(self, pngs: tf.Tensor) -> tf.Tensor:
         canvas = self._recipe.canvas
@@ -125,7 +133,8 @@ class Recipe:
         for feature in self.features:
             sample |= feature.tensors(stored, view)
         for key in self.keys:
-            value = view.objects(stored[key]) if key.startswith(OF_OBJECTS) else stored[key]
+            value = view.by_object(stored[key]) if key in OF_POINTS else stored[key]
+            value = view.objects(value) if key.startswith(OF_OBJECTS) else value
             sample.setdefault(self.catalog.stored_key(key), value)
         return sample | {"image": self._scaled(image)}
 

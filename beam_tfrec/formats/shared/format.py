@@ -24,7 +24,8 @@ class Format(Generic[OwnLayout]):
     """
 
     layout_type: ClassVar[type[Layout]]
-    task: ClassVar[Task]
+    task: Task
+    """An instance sets its own where the layout decides it."""
     looks_for: ClassVar[str]
     """Completes "Looked for ..." when nothing is found."""
     kinds: ClassVar[tuple[str, ...]]

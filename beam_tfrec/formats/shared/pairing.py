@@ -61,7 +61,8 @@ def _with_images(
             yield flag(sample, "image_ambiguous", f"It fits {found} equally")
         else:
             image = min(best, key=lambda file: file.name)
-            yield replace(sample, file=image, filename=format.filename(image))
+            # An annotation may hold its own copy of the image.
+            yield replace(sample, file=sample.file or image, filename=format.filename(image))
     for image in images:
         if image.path not in claimed:
             yield replace(format.without_annotation(image), filename=format.filename(image))
