@@ -11,6 +11,7 @@ from tests import datasets
 from tests.helpers import ROOT, convert, run_page, write
 
 PAGES = [ROOT / "README.md", ROOT / "deploy/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONVERTING = ("formats", "detection", "classification", "mending", "python")
 WHAT_A_READER_HAS = """
 import io, PIL.Image, grain, keras, numpy as np, beam_tfrec
 model = keras.Sequential([keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(10)])
@@ -57,7 +58,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/formats.md", "docs/python.md"])
+@pytest.mark.parametrize("name", ["README.md", *(f"docs/{x}.md" for x in CONVERTING)])
 def test_converting_runs_as_shown(tmp_path, name):
     inputs = {"VOCdevkit": "voc", "coco": "coco", "pcb": "yolo", "cells": "csv_boxes"}
     inputs |= {"pets": "classification", "cifar-10-batches-py": "cifar", "mnist": "mnist"}
