@@ -5,16 +5,17 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 from beam_tfrec import features, storage
 from beam_tfrec.errors import DatasetError, UsageError
 from beam_tfrec.features import image
 from beam_tfrec.options import whole_path
-from beam_tfrec.reading import show as showing
 from beam_tfrec.reading.catalog import read_catalog
 from beam_tfrec.reading.inspect import describe
+from beam_tfrec.reading.sheet import draw_sheet
+from beam_tfrec.reading.show import choose
 from beam_tfrec.reading.verify import verify as verify_catalog
 from beam_tfrec.wording import plural, printable
 
@@ -104,19 +105,18 @@ def show(flags: argparse.Namespace) -> int:
     if flags.output is not None and not flags.output.lower().endswith(".png"):
         raise UsageError(f"--output={flags.output}: expected the name of a .png file.")
     catalog = read_catalog(*flags.paths)
-    matches = showing.choose(catalog, flags.split, flags.class_name, flags.filename)
-    chosen = list(islice(matches, flags.count))
-    if not chosen:
-        asked = " that matches" if flags.class_name or flags.filename else ""
+    filters = {name: getattr(flags, name) for name in ("class_name", "filename", "finding")}
+    if not (groups := choose(catalog, flags.count, split=flags.split, **filters)):
+        asked = " that matches" if any(filters.values()) else ""
         raise DatasetError(f"{catalog.path} has no record with an image{asked}.")
-    png = showing.draw_sheet([record for _, record in chosen])
+    png = draw_sheet([[(x.split, x.record) for x in group] for group in groups])
     output = whole_path(flags.output or tempfile.mkdtemp(prefix="beam-tfrec-") + "/samples.png")
     storage.write(output, png)
     rows = []
-    for where, record in chosen:
+    for _, where, record in chain(*groups):
         counts = Counter(name for _, name in features.classes_in(record)).items()
         classes = ", ".join(f"{name} x{n}" if n > 1 else name for name, n in counts)
         rows.append((where, image.filename(record), classes))
     print(*_table(rows), sep="\n")
-    print(f"Wrote {plural(len(chosen), 'sample')} to {printable(output, 2000)}")
+    print(f"Wrote {plural(len(rows), 'sample')} to {printable(output, 2000)}")
     return 0

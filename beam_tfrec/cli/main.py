@@ -128,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     flag("--split", help="only samples of this split")
     flag("--class", dest="class_name", metavar="NAME", help="only samples with this class")
     flag("--filename", metavar="NAME", help="only this file, or those that match a pattern")
+    flag("--finding", metavar="CODE", help="only samples with this finding, pairs side by side")
     flag("--count", type=_count(1), default=16, metavar="N", help="at most so many; default: 16")
     flag("--output", metavar="FILE", help="the PNG to write; default: a new temporary file")
     return parser

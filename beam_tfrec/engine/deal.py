@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -34,19 +35,22 @@ class Dealt:
         self.findings += (replace(finding, split=split) for finding in sample.reasons)
 
 
-def _extras(samples: list[Sample], schema: Schema, options: Options) -> Sequence[bytes | str]:
+def _extras(
+    samples: list[Sample], schema: Schema, options: Options, tally: Tally
+) -> Sequence[bytes | str]:
     if not schema.columns or not samples:
         return [b""] * len(samples)
     from beam_tfrec.engine import extras
+    from beam_tfrec.report.columns import measure_column
 
-    return extras.encode(samples, schema.columns, options)
+    return extras.encode(samples, schema.columns, options, partial(measure_column, tally))
 
 
 def _deal_samples(
     samples: list[Sample], schema: Schema, plan: Plan, options: Options, dealt: Dealt
 ) -> None:
     encode = msgspec.msgpack.Encoder().encode
-    for sample, extra in zip(samples, _extras(samples, schema, options), strict=True):
+    for sample, extra in zip(samples, _extras(samples, schema, options, dealt.tally), strict=True):
         if isinstance(extra, str):
             dealt.leave_out(flag(sample, "value_unfit", extra))
             continue
@@ -57,10 +61,12 @@ def _deal_samples(
 
 
 def _deal_rows(rows: Rows, schema: Schema, plan: Plan, options: Options, dealt: Dealt) -> None:
+    from beam_tfrec.report.columns import measure_column
     from beam_tfrec.tables import bundles
     from beam_tfrec.tables.encode import encode_rows
 
-    encoded, findings = encode_rows(rows, schema.columns, options)
+    measure = partial(measure_column, dealt.tally)
+    encoded, findings = encode_rows(rows, schema.columns, options, measure)
     if findings:
         dealt.findings += (replace(finding, split=rows.split) for finding in findings)
         dealt.tally.count(rows.split, "fate", "rejected", len(findings))

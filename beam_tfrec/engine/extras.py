@@ -11,7 +11,7 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.model import Rows, Sample
 from beam_tfrec.options import Options
 from beam_tfrec.tables.chunk import Role, pack, unpack
-from beam_tfrec.tables.encode import encode_rows
+from beam_tfrec.tables.encode import Watcher, encode_rows
 from beam_tfrec.tables.examine import examine
 from beam_tfrec.tables.kinds import Seen
 from beam_tfrec.tables.python_rows import UnfitValueError, rows_of
@@ -57,13 +57,16 @@ def kinds(samples: Sequence[Sample], options: Options) -> Iterator[tuple[str, st
 
 
 def encode(
-    samples: Sequence[Sample], columns: dict[str, dict[str, Any]], options: Options
+    samples: Sequence[Sample],
+    columns: dict[str, dict[str, Any]],
+    options: Options,
+    watch: Watcher = lambda *_: None,
 ) -> list[bytes | str]:
     """For each sample, an Example of its `extra`; or why one of the values cannot be stored."""
     encoded: dict[int, bytes | str] = {}
     for indexes in _runs(samples):
         rows = _as_rows([samples[index] for index in indexes], options)
-        records, findings = encode_rows(rows, columns, options)
+        records, findings = encode_rows(rows, columns, options, watch)
         # A finding starts with the row's number in this batch, which means nothing to the user.
         causes = (finding.message.partition(": ")[2].rpartition(". ")[0] for finding in findings)
         for index, record in zip(indexes, records.to_pylist(), strict=True):

@@ -1,6 +1,6 @@
 """The rules for boxes: repair where there is one sensible reading, and otherwise reject."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,9 @@ from beam_tfrec.model import Box, Sample
 # No object reaches this many image sizes past the origin, but pixel values do.
 _LARGEST_FRACTION = 2
 _LARGEST_AREA = 100  # in images. A larger one is no area, and the box's own stands in.
+_TINY, _THIN = 4.01, 1.01  # pixels of the longer side, and of the shorter
+_ALIKE = 0.9  # intersection over union
+_NEIGHBOURS = 50
 
 
 def _describe(box: Box) -> str:
@@ -73,3 +76,69 @@ def fit_boxes(sample: Sample, geometry: Geometry, notes: Notes) -> Iterator[Box]
             ymax=ymax / height,
             area=area,
         )
+
+
+def _overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    width = min(a.xmax, b.xmax) - max(a.xmin, b.xmin)
+    height = min(a.ymax, b.ymax) - max(a.ymin, b.ymin)
+    if width <= 0 or height <= 0:
+        return 0
+    areas = (a.xmax - a.xmin) * (a.ymax - a.ymin) + (b.xmax - b.xmin) * (b.ymax - b.ymin)
+    return width * height / (areas - width * height or 1)
+
+
+def _twins(boxes: Sequence[Box]) -> Iterator[tuple[Box, Box]]:
+    """Nearly identical boxes. These are neighbours along a line that follows no row or column."""
+    along = sorted([(x.xmin + 0.618 * x.ymin, n) for n, x in enumerate(boxes) if not x.crowd])
+    for at in range(1, len(along)):
+        position, number = along[at]
+        box = boxes[number]
+        reach = (1 / _ALIKE - 1) * (box.xmax - box.xmin + box.ymax - box.ymin)
+        if position - along[at - 1][0] > reach:
+            continue
+        for other_position, other in reversed(along[max(0, at - _NEIGHBOURS) : at]):
+            if position - other_position > reach:
+                break
+            if _overlap(box, boxes[other]) >= _ALIKE:
+                yield boxes[min(number, other)], boxes[max(number, other)]
+                break
+
+
+def odd_boxes(boxes: Sequence[Box], size: tuple[float, float]) -> Notes:
+    """Of an image's fitted boxes, a note on those that are tiny, and one on those drawn twice."""
+    (width, height), tiny, notes = size, [], []
+    for box in boxes:
+        across, down = (box.xmax - box.xmin) * width, (box.ymax - box.ymin) * height
+        if across < _THIN or down < _THIN or (across < _TINY and down < _TINY):
+            tiny.append((box, across, down))
+    if tiny:
+        box, across, down = min(tiny, key=lambda x: x[1] * x[2])
+        detail = f"{_in_pixels(box, size)} is {round(across, 1):g}x{round(down, 1):g} pixels"
+        notes.append(("box_tiny", f"The box of {detail}{_more(len(tiny))}"))
+    if len(boxes) > 1 and (twins := list(_twins(boxes))):
+        pair = " and ".join(_in_pixels(box, size) for box in twins[0])
+        notes.append(
+            ("box_duplicate", f"The boxes of {pair} are nearly identical{_more(len(twins))}")
+        )
+    return notes
+
+
+def _in_pixels(box: Box, size: tuple[float, float]) -> str:
+    edges = zip((box.xmin, box.ymin, box.xmax, box.ymax), size * 2, strict=True)
+    return f"{box.name!r} {tuple(round(edge * side) for edge, side in edges)}"
+
+
+def _more(count: int) -> str:
+    return f", and the image has {count - 1:,} more such" if count > 1 else ""
+
+
+def blamed_boxes(boxes: Sequence[Box], code: str) -> Iterable[Box]:
+    """Those fitted boxes that a finding is about, if they can be told from the rest."""
+    if code == "box_duplicate":
+        return next(_twins(boxes), ())
+    if code == "box_tiny":
+        return sorted(boxes, key=lambda x: (x.xmax - x.xmin) * (x.ymax - x.ymin))[:1]
+    if code == "box_clipped":
+        return (x for x in boxes if 0 in (x.xmin, x.ymin) or 1 in (x.xmax, x.ymax))
+    return ()

@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 from beam_tfrec import limits
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.codecs.images import Notes
-from beam_tfrec.features.box_rules import fit_boxes
+from beam_tfrec.features.box_rules import blamed_boxes, fit_boxes, odd_boxes
 from beam_tfrec.features.feature import (
     Feature,
     Geometry,
@@ -23,7 +23,9 @@ from beam_tfrec.features.feature import (
     Size,
     Tensors,
     View,
+    aspect_histogram,
     octave,
+    octave_name,
 )
 from beam_tfrec.findings import Rejection, flag
 from beam_tfrec.manifest import Key
@@ -32,6 +34,7 @@ from beam_tfrec.model import Box, Sample
 OF_OBJECTS = "image/object/"
 CLASS_KEYS = ID, NAME = "image/object/class/label", "image/object/class/text"
 EDGES = tuple(f"image/object/bbox/{edge}" for edge in ("xmin", "ymin", "xmax", "ymax"))
+CENTRES, GRID = "box_centre", 15  # boxes are counted by the cell of a grid that holds the centre
 BOX_ORDERS: dict[str, Callable[..., Sequence[Any]]] = {
     "xyxy": lambda x0, y0, x1, y1: (x0, y0, x1, y1),
     "yxyx": lambda x0, y0, x1, y1: (y0, x0, y1, x1),
@@ -54,7 +57,12 @@ class Boxes(Feature):
     }
     histograms = {
         "box_side": Histogram("Square root of object area, in pixels", octave),
-        "objects": Histogram("Objects in an image", lambda n: int(n) if n < 5 else octave(n)),
+        "box_aspect": aspect_histogram("Aspect ratio of boxes", (3, 2), (2, 1), (3, 1), (4, 1)),
+        "objects": Histogram(
+            "Objects in an image",
+            lambda n: int(n) if n < 5 else octave(n) + 2,
+            lambda n: str(n) if n < 5 else octave_name(n - 2),
+        ),
     }
     arguments = "box_order", "max_boxes", "masks", "yolo"
 
@@ -74,7 +82,9 @@ class Boxes(Feature):
         if len(sample.boxes) > limits.OBJECTS:
             detail = f"It has {len(sample.boxes):,} objects; the limit is {limits.OBJECTS:,}"
             raise Rejection("annotation_too_large", detail)
-        return replace(sample, boxes=tuple(fit_boxes(sample, geometry, notes)), fractions=True)
+        boxes = tuple(fit_boxes(sample, geometry, notes))
+        notes += odd_boxes(boxes, geometry.annotated)
+        return replace(sample, boxes=boxes, fractions=True)
 
     def encode(self, sample: Sample, ids: Ids) -> Features:
         boxes = sample.boxes
@@ -94,7 +104,16 @@ class Boxes(Feature):
 
     def measure(self, sample: Sample, measures: Measures) -> None:
         measures["objects"].append(len(sample.boxes))
-        measures["box_side"] += [math.ceil((box.area or 0) ** 0.5) for box in sample.boxes]
+        sides, aspects, cells = measures["box_side"], measures["box_aspect"], measures[CENTRES]
+        aspect, half = sample.width / sample.height, GRID / 2
+        for box in sample.boxes:
+            xmin, ymin, xmax, ymax = box.xmin, box.ymin, box.xmax, box.ymax
+            sides.append(math.ceil((box.area or 0) ** 0.5))
+            aspects.append(aspect * (xmax - xmin) / (ymax - ymin or 1))
+            cells.append(int((ymin + ymax) * half) * GRID + int((xmin + xmax) * half))
+
+    def blamed(self, sample: Sample, code: str) -> Sample:
+        return replace(sample, boxes=tuple(blamed_boxes(sample.boxes, code)) or sample.boxes)
 
     def is_in(self, record: Record) -> bool:
         return any(key in record for key in EDGES)

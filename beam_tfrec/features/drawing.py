@@ -9,13 +9,18 @@ from PIL.Image import Image as Pixels
 
 from beam_tfrec import features
 from beam_tfrec.codecs import pixels
-from beam_tfrec.features.feature import Dots, Overlay, Record, Shape
+from beam_tfrec.features.feature import Caption, Dots, Overlay, Record, Shape
 
 _OPACITY = 110
 
 
 def shapes_of(record: Record) -> list[Shape]:
     return [shape for feature in features.of_record(record) for shape in feature.shapes(record)]
+
+
+def legend(shapes: Iterable[Shape]) -> list[Caption]:
+    """Each class that is drawn, once."""
+    return list(dict.fromkeys(Caption(x.name, x.id) for x in shapes if x.name))
 
 
 def colour(shape: Shape) -> tuple[int, ...]:

@@ -1,8 +1,11 @@
 """What one kind of annotation has to know of itself, on the way into a record and back out."""
 
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from beam_tfrec.codecs.example import Features
@@ -33,9 +36,28 @@ class Geometry(NamedTuple):
     fractions: bool = False  # whether the annotations came as fractions, not pixels
 
 
+def octave(value: float) -> int:
+    """The exponent of the smallest power of two that is at least `value`."""
+    return max(0, math.ceil(value) - 1).bit_length()
+
+
+def octave_name(exponent: int) -> str:
+    return f"≤{1 << exponent}" if exponent < 10 else f"≤{1 << exponent - 10}k"
+
+
 class Histogram(NamedTuple):
     title: str
-    bin: Callable[[float], int]  # gives the largest value of the bin
+    bin: Callable[[float], int]  # bins are numbered in a row
+    name: Callable[[int], str] = octave_name
+    bins: range = range(32)
+
+
+def aspect_histogram(title: str, *wide: tuple[int, int]) -> Histogram:
+    """Of width over height, by the nearest of these shapes, their upright forms and a square."""
+    shapes = [*(shape[::-1] for shape in reversed(wide)), (1, 1), *wide]
+    bounds = [math.sqrt(a / b * c / d) for (a, b), (c, d) in pairwise(shapes)]
+    names = [f"{width}:{height}" for width, height in shapes]
+    return Histogram(title, partial(bisect, bounds), names.__getitem__, range(len(names)))
 
 
 class Outline(NamedTuple):
@@ -169,6 +191,10 @@ class Feature:
     def measure(self, sample: Sample, measures: Measures) -> None:
         """Add what its `histograms` count."""
 
+    def blamed(self, sample: Sample, code: str) -> Sample:
+        """A fitted sample with only what a finding of this code is about, to be drawn."""
+        return sample
+
     def is_in(self, record: Record) -> bool:
         return next(iter(self.keys)) in record
 
@@ -189,8 +215,3 @@ class Feature:
     def tensors(self, stored: Tensors, view: View) -> Tensors:
         """What `load` gives a model."""
         return {}
-
-
-def octave(value: float) -> int:
-    """The smallest power of two that is at least `value`."""
-    return 1 << max(0, math.ceil(value) - 1).bit_length()

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from beam_tfrec.features.schema import Schema
 from beam_tfrec.findings import finding
 from beam_tfrec.layout import flag_text
@@ -78,7 +80,8 @@ def typos(counts: Mapping[str, int]) -> dict[str, str]:
 def _about(names: list[str], tally: Tally, code: str, detail: str) -> Finding:
     """A finding that names a file of the first of these classes."""
     first = tally.instances[names[0]]
-    return finding(code, first.source, f"{detail}; {first.filename} has {names[0]!r}")
+    found = finding(code, first.source, f"{detail}; {first.filename} has {names[0]!r}")
+    return replace(found, records=((first.split, first.source_id),))
 
 
 def class_findings(tally: Tally, schema: Schema) -> Iterable[Finding]:

@@ -1,31 +1,41 @@
-"""Choosing samples, and drawing them on one sheet."""
+"""Choosing the samples that `show` draws."""
 
-import contextlib
-import io
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cache
+from itertools import islice
+from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+import msgspec
 
-from beam_tfrec import features
+from beam_tfrec import features, folder, storage
 from beam_tfrec.codecs import tfrecord
-from beam_tfrec.errors import UsageError
-from beam_tfrec.features import drawing, image
-from beam_tfrec.features.feature import Caption, Outline, Record, Shape
-from beam_tfrec.findings import Rejection
+from beam_tfrec.errors import DatasetError, UsageError
+from beam_tfrec.features import image
+from beam_tfrec.features.feature import Record
 from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import Catalog
-from beam_tfrec.wording import printable
 
-_CELL, _CAPTION, _GAP, _TEXT = 400, 24, 8, 14
-_PAPER, _INK = (32, 33, 36), (232, 234, 237)
-# Those that cover Chinese, Japanese and Korean come first. Pillow's own font has only Latin.
-_FONTS = (
-    *("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "wqy-zenhei.ttc", "msyh.ttc"),
-    *("Arial Unicode.ttf", "DejaVuSans.ttf"),
-)
+
+class _Id(msgspec.Struct, frozen=True, gc=False):
+    split: str
+    source_id: int
+
+
+class _Line(msgspec.Struct, gc=False):
+    """Of issues.jsonl."""
+
+    code: str
+    records: tuple[_Id, ...] = ()
+
+
+class Stored(NamedTuple):
+    split: str
+    where: str  # its shard, and its number there
+    record: Record
+
+
+def _id(stored: Stored) -> _Id:
+    return _Id(stored.split, int(stored.record.first("image/source_id")))
 
 
 def _is_named(filename: str, pattern: str) -> bool:
@@ -34,12 +44,17 @@ def _is_named(filename: str, pattern: str) -> bool:
     return pattern in (*names, *stems) or any(fnmatchcase(name, pattern) for name in names)
 
 
-def choose(
-    catalog: Catalog, split: str | None, class_name: str | None, filename: str | None
-) -> Iterator[tuple[str, Record]]:
-    """The samples that match, in stored order, each with the shard and number of its record."""
-    if catalog.task == "table":
-        raise UsageError(f"{catalog.path} is a table. `beam-tfrec inspect` prints its rows.")
+def _stored(catalog: Catalog, splits: Iterable[str]) -> Iterator[Stored]:
+    for split in splits:
+        for path in map(catalog.path_of, catalog.splits[split].shards):
+            for number, data in enumerate(tfrecord.read_file(path)):
+                where = f"{path.rpartition('/')[2]}, record {number}"
+                yield Stored(split, where, Record(values.parse(data), catalog))
+
+
+def _matching(
+    catalog: Catalog, splits: Iterable[str], class_name: str | None, filename: str | None
+) -> Iterator[Stored]:
     if class_name is not None and catalog.task:
         known = {str(x.id): x.name for x in catalog.classes}
         known |= {name: name for name in known.values()}
@@ -47,83 +62,63 @@ def choose(
             names = ", ".join(x.name for x in catalog.classes)
             raise UsageError(f"There is no class {class_name!r}. The classes are {names}.")
         class_name = known[class_name]
-    for shard in catalog.splits[catalog.split_name(split)].shards if split else catalog.shards:
-        path = catalog.path_of(shard)
-        for number, data in enumerate(tfrecord.read_file(path)):
-            record = Record(values.parse(data), catalog)
-            if filename is not None and not _is_named(image.filename(record), filename):
-                continue
-            if class_name in (None, *(name for _, name in features.classes_in(record))):
-                if image.decode(record):
-                    yield f"{path.rpartition('/')[2]}, record {number}", record
+    for stored in _stored(catalog, splits):
+        record = stored.record
+        if filename is not None and not _is_named(image.filename(record), filename):
+            continue
+        if class_name in (None, *(name for _, name in features.classes_in(record))):
+            if image.decode(record):
+                yield stored
 
 
-@cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    for name in _FONTS:
-        with contextlib.suppress(OSError):
-            return ImageFont.truetype(name, _TEXT)
-    return ImageFont.load_default(_TEXT)
+def _groups_with(catalog: Catalog, code: str) -> dict[_Id, tuple[_Id, ...]]:
+    """For each record that has the finding, all the records of the first line that names it."""
+    if code not in catalog.findings:
+        known = ", ".join(catalog.findings) or "none"
+        raise UsageError(f"{catalog.path} has no finding {code!r}. It has {known}.")
+    groups: dict[_Id, tuple[_Id, ...]] = {}
+    with storage.open(path := f"{catalog.path}/{folder.ISSUES}") as file:
+        try:
+            for line in map(msgspec.json.Decoder(_Line).decode, file):
+                for id in line.records if line.code == code else ():
+                    groups.setdefault(id, line.records)
+        except msgspec.DecodeError as error:
+            raise DatasetError(f"{path} is damaged: {error}.") from None
+    if not groups:
+        raise DatasetError(f"No line of {code} in {path} names a record, so none can be drawn.")
+    return groups
 
 
-def _tag(shape: Shape) -> str:
-    """A name that the font may lack comes after its id, which still tells the classes apart."""
-    is_plain = shape.name.isascii() or shape.id is None
-    return printable(shape.name if is_plain else f"{shape.id} {shape.name}", 40)
-
-
-def _draw_outlines(picture: Image.Image, outlines: list[Outline]) -> None:
-    draw, sides = ImageDraw.Draw(picture), (picture.width - 1, picture.height - 1) * 2
-    boxes = [[round(x * y) for x, y in zip(one.edges, sides, strict=True)] for one in outlines]
-    for box, outline in zip(boxes, outlines, strict=True):
-        draw.rectangle(box, outline=drawing.colour(outline), width=2)
-    for (left, top, _, _), outline in zip(boxes, outlines, strict=True):
-        if tag := _tag(outline):
-            width, height = draw.textlength(tag, _font()) + 4, _TEXT + 4
-            x, y = max(0, min(left, picture.width - width)), max(0, top - height)
-            draw.rectangle((x, y, x + width, y + height), fill=drawing.colour(outline))
-            draw.text((x + 2, y + height / 2), tag, "black", _font(), "lm")
-
-
-def _picture(record: Record, shapes: list[Shape]) -> Image.Image:
-    stored = image.decode(record)
-    assert stored is not None, "`choose` gives only records with an image"
-    decoded = stored.pixels(_CELL)
-    scale = _CELL / max(decoded.size)
-    size = max(1, round(decoded.width * scale)), max(1, round(decoded.height * scale))
-    # Enlarged pixels stay square, as the trainer gets them.
-    picture = drawing.tinted(decoded.resize(size, Image.Resampling.NEAREST), shapes)
-    _draw_outlines(picture, [shape for shape in shapes if isinstance(shape, Outline)])
-    return picture
-
-
-def _cell(record: Record) -> Image.Image:
-    cell = Image.new("RGB", (_CELL, _CELL + _CAPTION), _PAPER)
-    draw, shapes = ImageDraw.Draw(cell), drawing.shapes_of(record)
-    try:
-        picture = _picture(record, shapes)
-        cell.paste(picture, ((_CELL - picture.width) // 2, _CELL - picture.height))
-    except Rejection:
-        draw.text((_CELL / 2, _CELL / 2), "Damaged: see beam-tfrec verify", _INK, _font(), "mm")
-    words = [
-        *(_tag(x) for x in shapes if isinstance(x, Caption)),
-        printable(image.filename(record)),
-    ]
-    caption = "  |  ".join(filter(None, words))
-    left = max(0, (_CELL - draw.textlength(caption, _font())) / 2)
-    draw.text((left, _CELL + _CAPTION / 2), caption, _INK, _font(), "lm")
-    return cell
-
-
-def draw_sheet(records: Sequence[Record]) -> bytes:
-    """A PNG of the samples, in rows."""
-    columns = math.ceil(math.sqrt(len(records)))
-    across, down = _CELL + _GAP, _CELL + _CAPTION + _GAP
-    size = columns * across + _GAP, math.ceil(len(records) / columns) * down + _GAP
-    sheet = Image.new("RGB", size, _PAPER)
-    for number, record in enumerate(records):
-        row, column = divmod(number, columns)
-        sheet.paste(_cell(record), (_GAP + column * across, _GAP + row * down))
-    encoded = io.BytesIO()
-    sheet.save(encoded, "PNG", compress_level=2)
-    return encoded.getvalue()
+def choose(
+    catalog: Catalog,
+    count: int,
+    *,
+    split: str | None,
+    class_name: str | None,
+    filename: str | None,
+    finding: str | None,
+) -> list[list[Stored]]:
+    """The first samples that match, each alone or with the others that its finding is about."""
+    if catalog.task == "table":
+        raise UsageError(f"{catalog.path} is a table. `beam-tfrec inspect` prints its rows.")
+    splits = [catalog.split_name(split)] if split else list(catalog.splits)
+    if finding is None:
+        return [[x] for x in islice(_matching(catalog, splits, class_name, filename), count)]
+    groups = _groups_with(catalog, finding)
+    splits = [name for name in splits if any(id.split == name for id in groups)]
+    chosen: list[tuple[_Id, ...]] = []
+    found = {}
+    for stored in _matching(catalog, splits, class_name, filename):
+        if group := groups.get(id := _id(stored)):
+            found[id] = stored
+            if group not in chosen:
+                if chosen and sum(map(len, chosen)) + len(group) > count:
+                    break
+                chosen.append(group)
+            if sum(map(len, chosen)) >= count or len(found) == len(groups):
+                break
+    for name in catalog.splits:
+        wanted = {id for group in chosen for id in group if id.split == name} - found.keys()
+        partners = (x for x in _stored(catalog, [name]) if _id(x) in wanted)
+        found |= {_id(x): x for x in islice(partners, len(wanted))}
+    return [[found[id] for id in group if id in found] for group in chosen]

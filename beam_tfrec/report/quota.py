@@ -7,7 +7,7 @@ from beam_tfrec.report.tally import CROPS, GALLERY
 
 _GOLDEN_RATIO = 0.6180339887498949
 _SPARE = 2  # the draw may fall short
-_FEWEST_CLASSES, _MOST_CLASSES, _SAMPLES_A_CLASS = 100, 1000, 200
+_FEWEST_CLASSES, _MOST_CLASSES, _SAMPLES_A_CLASS = 100, 1000, 500
 _CROPS_IN_ALL, _FEWEST_CROPS = 120, 3
 
 
@@ -24,7 +24,7 @@ def lot(source_id: int) -> float:
 
 
 def allot(samples_with: Mapping[str, int], samples: int) -> Quota:
-    """From the number of samples with each class. Of too many, the commonest and rarest are shown."""
+    """From the number of samples with each class. Of many, the commonest and rarest are shown."""
     ranked = sorted(samples_with, key=lambda name: (samples_with[name], name))
     half = min(max(samples // _SAMPLES_A_CLASS, _FEWEST_CLASSES), _MOST_CLASSES) // 2
     shown = {*ranked[:half], *ranked[-half:]}

@@ -1,22 +1,44 @@
-"""The counts and thumbnails of one part's records."""
+"""The counts and pictures of one part's records."""
 
 from collections import Counter, defaultdict
+from operator import truediv
+from typing import Any
+
+from PIL.Image import Image as Pixels
 
 from beam_tfrec import features
 from beam_tfrec.codecs import pixels
 from beam_tfrec.codecs.example import Features
 from beam_tfrec.features import drawing, image
-from beam_tfrec.features.feature import Caption, Measures, Outline, Record
+from beam_tfrec.features.feature import Caption, Measures, Outline, Record, aspect_histogram
 from beam_tfrec.features.schema import Schema
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import Sample
-from beam_tfrec.report.quota import Quota
-from beam_tfrec.report.tally import Instance, Tally, Thumbnail
+from beam_tfrec.report.quota import Quota, lot
+from beam_tfrec.report.tally import PICTURES, Crop, Instance, Tally, Thumbnail
 
-HISTOGRAMS = image.HISTOGRAMS | {x: y for own in features.ALL for x, y in own.histograms.items()}
+HISTOGRAMS = {
+    **{subject: x for feature in features.ALL for subject, x in feature.histograms.items()},
+    **image.HISTOGRAMS,
+    "image_aspect": aspect_histogram(
+        "Aspect ratio of images", (4, 3), (3, 2), (16, 9), (2, 1), (3, 1), (4, 1)
+    ),
+}
 _RANGES = ("width", "height", "channels", "objects")
-_THUMBNAIL_SIDE = 200
-_SHAPES_DRAWN = 50
+_THUMBNAIL_SIDE, _CROP_SIDE, _DECODED_SIDE = 256, 64, 2048
+_QUALITY = 72
+_SHAPES_DRAWN = 100
+_WHOLE = 0.0, 0.0, 1.0, 1.0
+
+
+def _decoded(record: Record, longer_side: int) -> Pixels | None:
+    """None if the image is damaged, as it may be under --image_check=header."""
+    stored = image.decode(record)
+    assert stored is not None
+    try:
+        return stored.pixels(longer_side)
+    except Rejection:
+        return None
 
 
 def thumbnail(
@@ -26,71 +48,117 @@ def thumbnail(
     split: str,
     schema: Schema | None = None,
 ) -> Thumbnail | None:
-    """A picture for a finding, or None if the image does not decode, as an unchecked one may not.
+    """A picture for a finding, or None if the image does not decode.
 
     A sample has to be validated, and its annotations are drawn if `schema` is given.
     """
-    if isinstance(subject, Sample):
-        subject = Record((schema or Schema()).encode(subject))
-    shapes, stored = drawing.shapes_of(subject), image.decode(subject)
-    assert stored is not None
-    try:
-        picture = drawing.tinted(stored.pixels(_THUMBNAIL_SIDE), shapes)
-    except Rejection:
+    record = (
+        subject if isinstance(subject, Record) else Record((schema or Schema()).encode(subject))
+    )
+    if not (picture := _decoded(record, _THUMBNAIL_SIDE)):
         return None
+    shapes = drawing.shapes_of(record)
     label = ", ".join(shape.name for shape in shapes if isinstance(shape, Caption))
     outlines = tuple(shape for shape in shapes if isinstance(shape, Outline))[:_SHAPES_DRAWN]
-    jpeg = pixels.encode(picture, "jpeg", 70).data
-    return Thumbnail(code, rank, split, image.filename(subject), label, jpeg, outlines)
+    jpeg = pixels.encode(drawing.tinted(picture, shapes), "jpeg", _QUALITY).data
+    size = record.values("image/width", "int64")[0], record.values("image/height", "int64")[0]
+    return Thumbnail(code, rank, split, image.filename(record), label, jpeg, outlines, size)
+
+
+def _square(edges: tuple[float, ...], size: tuple[float, float]) -> tuple[int, int, int]:
+    """The left, top and side of a square around a box, as far as the image has room for one."""
+    (left, top, right, bottom), (width, height) = edges, size
+    side = max(1, min(max((right - left) * width, (bottom - top) * height), width, height))
+    x = min(max(0, ((left + right) * width - side) / 2), width - side)
+    y = min(max(0, ((top + bottom) * height - side) / 2), height - side)
+    return int(x), int(y), int(side)
+
+
+def _crops(record: Record, names: set[str], size: tuple[float, float]) -> dict[str, bytes]:
+    """A JPEG of the largest object of each class, or of the whole image, from one decoding."""
+    outlines = [x for x in drawing.shapes_of(record) if isinstance(x, Outline) and x.name in names]
+    outlines.sort(key=lambda x: _square(x.edges, size)[2])
+    areas = dict.fromkeys(sorted(names), _WHOLE) | {x.name: x.edges for x in outlines}
+    smallest = min(_square(edges, size)[2] for edges in areas.values())
+    # A JPEG decodes soonest at one of its own scales.
+    shrink = next((x for x in (8, 4, 2) if smallest >= x * _CROP_SIDE), 1)
+    if not (picture := _decoded(record, min(int(max(size) // shrink), _DECODED_SIDE))):
+        return {}
+    crops = {}
+    for name, edges in areas.items():
+        x, y, side = _square(edges, picture.size)
+        crop = pixels.with_channels(picture.crop((x, y, x + side, y + side)), 3)
+        crop = pixels.resize(crop, (min(side, _CROP_SIDE),) * 2)
+        crops[name] = pixels.encode(crop, "jpeg", _QUALITY).data
+    return crops
 
 
 class Statistics:
     """Gathers plain lists for each sample, and bins them once at the end."""
 
-    def __init__(self, schema: Schema, split: str, part: int, gallery: int | Quota) -> None:
-        self._features, self._split, self._part, self._gallery = (
-            schema.features,
-            split,
-            part,
-            gallery if isinstance(gallery, int) else 4 * (part == 0),
-        )
+    def __init__(self, schema: Schema, split: str, part: int, quota: Quota) -> None:
+        self._schema, self._split, self._part, self._quota = schema, split, part, quota
         self._measures: Measures = defaultdict(list)
-        self._thumbnails: list[Thumbnail] = []
-        self._repairs_shown: set[str] = set()
-        self._instances: dict[str, Instance] = {}
-        self._count = 0
+        self._tally = Tally()
+        self._times_found: Counter[str] = Counter()
+        self._first_found: dict[str, Sample] = {}
 
     def add(self, sample: Sample, values: Features) -> None:
         assert sample.image is not None
-        self._count += 1
         image.measure(sample.image, self._measures)
-        for feature in self._features:
+        for feature in (own := self._schema.features):
             feature.measure(sample, self._measures)
-        for main in self._features[:1]:
-            self._measures["class"] += (names := main.class_names(sample))
-            for name in names:
-                if name not in self._instances:
-                    self._instances[name] = Instance(
-                        sample.source, sample.filename, self._split, sample.source_id
-                    )
-        if self._count <= self._gallery:
-            self._show(Record(values), "")
-        for finding in sample.findings:
-            if finding.action == "repaired" and finding.code not in self._repairs_shown:
-                self._repairs_shown.add(finding.code)
-                self._show(Record(values), finding.code)
+        names = own[0].class_names(sample) if own else ()
+        self._measures["class"] += names
+        drawn, to_crop = lot(sample.source_id), set()
+        for name in names:
+            if name not in self._tally.instances:
+                instance = Instance(sample.source, sample.filename, self._split, sample.source_id)
+                self._tally.instances[name] = instance
+            if drawn < self._quota.classes.get(name, 0):
+                to_crop.add(name)
+        if to_crop:
+            for name, jpeg in _crops(
+                Record(values), to_crop, (sample.width, sample.height)
+            ).items():
+                self._tally.crops.setdefault(name, []).append(Crop(drawn, sample.filename, jpeg))
+        if drawn < self._quota.gallery:
+            self._show(sample, "", (round(drawn * 2**53),))
+        if sample.findings:
+            self._add_findings(sample)
 
-    def _show(self, record: Record, code: str) -> None:
-        if shown := thumbnail(record, code, (self._part, self._count), self._split):
-            self._thumbnails.append(shown)
+    def _add_findings(self, sample: Sample) -> None:
+        for code in {finding.code for finding in sample.findings}:
+            self._times_found[code] += 1
+            if self._part:
+                self._first_found.setdefault(code, sample)
+            elif self._times_found[code] <= PICTURES:
+                self._show(sample, code, (0, self._times_found[code]))
+
+    def _show(self, sample: Sample, code: str, rank: tuple[int, ...]) -> None:
+        for feature in self._schema.features:
+            sample = feature.blamed(sample, code)
+        if shown := thumbnail(sample, code, rank, self._split, self._schema):
+            self._tally.thumbnails.append(shown)
 
     def add_to(self, tally: Tally) -> None:
-        tally.thumbnails += self._thumbnails
-        tally.instances |= self._instances
-        for subject, values in self._measures.items():
-            if subject in _RANGES:
+        # Samples are shuffled, so a finding that is common here is pictured by the first part.
+        for code, sample in self._first_found.items():
+            if self._times_found[code] <= PICTURES:
+                self._show(sample, code, (self._part, 1))
+        tally.merge(self._tally)
+        measures = self._measures
+        measures["image_aspect"] += map(truediv, measures["width"], measures["height"])
+        for subject, values in measures.items():
+            if subject in _RANGES and values:
                 tally.widen(self._split, subject, min(values), max(values))
             if subject in HISTOGRAMS or subject not in _RANGES:
-                for value, times in Counter(values).items():
-                    binned = HISTOGRAMS[subject].bin(value) if subject in HISTOGRAMS else value
-                    tally.count(self._split, subject, binned, times)
+                for value, times in _binned(subject, values).items():
+                    tally.count(self._split, subject, value, times)
+
+
+def _binned(subject: str, values: list[Any]) -> Counter[Any]:
+    if subject not in HISTOGRAMS:
+        return Counter(values)
+    bins = {value: HISTOGRAMS[subject].bin(value) for value in set(values)}
+    return Counter(map(bins.__getitem__, values))

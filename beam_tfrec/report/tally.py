@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -11,6 +11,7 @@ from beam_tfrec.model import Finding
 
 GALLERY = 12
 CROPS = 8  # of one class
+COLUMNS = 1000
 EXAMPLES = 5
 PICTURES = 4  # of one kind of finding
 
@@ -23,6 +24,7 @@ class Thumbnail(Struct, frozen=True, array_like=True):
     label: str
     jpeg: bytes
     outlines: tuple[Outline, ...]
+    size: tuple[int, int] = (1, 1)  # of the stored image
     partner: "Thumbnail | None" = None  # the other image of a pair
 
     @property
@@ -30,6 +32,14 @@ class Thumbnail(Struct, frozen=True, array_like=True):
         """Total, so that tallies merge alike in any order."""
         partner = self.partner.order if self.partner else ()
         return self.code, self.rank, self.split, self.filename, self.label, self.jpeg, partner
+
+
+class Crop(NamedTuple):
+    """One object of a class, or one image."""
+
+    rank: float
+    filename: str
+    jpeg: bytes
 
 
 class Instance(NamedTuple):
@@ -41,6 +51,11 @@ class Instance(NamedTuple):
     source_id: int
 
 
+def _widen(ranges: dict[Any, Any], key: object, low: Any, high: Any) -> None:
+    lowest, highest = ranges.get(key, (low, high))
+    ranges[key] = min(low, lowest), max(high, highest)
+
+
 class Tally(Struct):
     # Keyed by split, subject and value: ("train", "class", "dog"), ("val", "fate", "rejected").
     counts: dict[tuple[str, str, str | int], int] = {}
@@ -49,14 +64,18 @@ class Tally(Struct):
     examples: dict[str, list[Finding]] = {}
     thumbnails: list[Thumbnail] = field(default_factory=list)
     instances: dict[str, Instance] = {}  # one for each class
+    crops: dict[str, list[Crop]] = {}  # by class
+    columns: dict[tuple[str, str], tuple[Any, Any]] = {}  # least and greatest, by key and measure
 
     def count(self, split: str, subject: str, value: str | int, times: int = 1) -> None:
         key = split, subject, value
         self.counts[key] = self.counts.get(key, 0) + times
 
     def widen(self, split: str, subject: str, low: int, high: int) -> None:
-        lowest, highest = self.ranges.get((split, subject), (low, high))
-        self.ranges[split, subject] = min(low, lowest), max(high, highest)
+        _widen(self.ranges, (split, subject), low, high)
+
+    def widen_column(self, key: str, measure: str, low: Any, high: Any) -> None:
+        _widen(self.columns, (key, measure), low, high)
 
     def note(self, code: str, times: int, examples: Iterable[Finding]) -> None:
         self.findings[code] = self.findings.get(code, 0) + times
@@ -75,6 +94,10 @@ class Tally(Struct):
             self.count(*key, times)
         for pair, extremes in other.ranges.items():
             self.widen(*pair, *extremes)
+        for pair, extremes in other.columns.items():
+            self.widen_column(*pair, *extremes)
+        for name, crops in other.crops.items():
+            self.crops[name] = sorted(self.crops.get(name, []) + crops)[:CROPS]
         for code, times in other.findings.items():
             self.note(code, times, other.examples[code])
         for name, instance in other.instances.items():

@@ -1,9 +1,10 @@
 """A chunk's rows as serialized Examples of the dataset's types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
@@ -14,6 +15,8 @@ from beam_tfrec.tables.chunk import UNITS_A_SECOND, Chunk, unpack
 from beam_tfrec.tables.schema import Feature
 from beam_tfrec.wording import printable
 
+# Is shown a key, its values as they are stored, and where each row starts among them.
+Watcher = Callable[[str, pa.Array, NDArray[np.int64]], None]
 _CONVERTERS = {"int64": numbers.integers, "float": numbers.floats, "bytes": columns.as_text}
 
 
@@ -31,7 +34,7 @@ def _column(chunk: Chunk, name: str, feature: Feature, source: str) -> pa.Array:
     return column
 
 
-def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
+def _entries(key: str, column: pa.Array, feature: Feature, watch: Watcher) -> list[pa.Array]:
     if column.null_count == len(column):
         column = pa.nulls(len(column))
     elif "dtype" in feature:
@@ -44,11 +47,12 @@ def _entries(key: str, column: pa.Array, feature: Feature) -> list[pa.Array]:
     if values.null_count:
         kept_before = np.concatenate(([0], np.cumsum(np.asarray(values.is_valid()))))
         values, offsets = values.drop_null(), kept_before[offsets]
+    watch(key, values, offsets)
     return wire.entries(key, feature["type"], values, offsets)
 
 
 def encode_rows(
-    rows: Rows, features: Mapping[str, Feature], options: Options
+    rows: Rows, features: Mapping[str, Feature], options: Options, watch: Watcher = lambda *_: None
 ) -> tuple[pa.Array, list[Finding]]:
     """Each row's record, or null if it is rejected; and a finding for each null, in order."""
     chunk, renames = unpack(rows.data), options.rename_keys or {}
@@ -59,7 +63,9 @@ def encode_rows(
             x: _column(chunk, x, features[x], rows.source) for x in features if x in chunk.columns
         }
         absent = pa.nulls(count)
-        entries = (_entries(key, own.get(name, absent), features[name]) for key, name in keys)
+        entries = (
+            _entries(key, own.get(name, absent), features[name], watch) for key, name in keys
+        )
         records = wire.examples(entries)
     if chunk.faults:
         rejected = np.isin(np.arange(chunk.count), list(chunk.faults))

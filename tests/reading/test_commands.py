@@ -16,7 +16,9 @@ from beam_tfrec import DatasetError, Records
 from beam_tfrec.cli.main import main
 from beam_tfrec.codecs import example
 from beam_tfrec.codecs.tfrecord import read_file
-from tests.helpers import command, picture, run
+from beam_tfrec.features.feature import Outline
+from beam_tfrec.reading.sheet import draw_outlines
+from tests.helpers import command, convert, picture, run, write
 from tests.reading.test_load import RENAMES
 from tests.reading.test_records import write_records
 
@@ -27,6 +29,7 @@ VARIANTS = [
     {"image_encoding": "raw", "rename_keys": RENAMES},
     {"image_encoding": "int64", "resize": "64x48"},
 ]
+FOLDERS = [(split, name) for split in ("train", "val") for name in ("cat", "dog")]
 SOUND = {
     "image/encoded": ("bytes", [picture()]),
     "image/width": ("int64", [64]),
@@ -278,6 +281,41 @@ def test_show_chooses(cli, shapes, pets, tmp_path):
     assert len(shown(pets(image_encoding="int64"), "--count", 5)) == 5
 
 
+def test_no_name_covers_a_small_box():
+    corners = [(x, y) for x in range(0, 400, 40) for y in (0, 30, 60, 300)]
+    boxes = [
+        Outline((x / 399, y / 399, (x + 9) / 399, (y + 9) / 399), "cell", 1) for x, y in corners
+    ]
+    draw_outlines(drawn := Image.new("RGB", (400, 400), "grey"), boxes)
+    assert all((np.asarray(drawn)[y : y + 10, x : x + 10] == 128).all() for x, y in corners)
+    assert (np.asarray(drawn).max(axis=-1) < 60).sum() > 100  # names, where there is room
+
+
+def test_show_draws_the_samples_of_a_finding_and_pairs_side_by_side(cli, tmp_path):
+    files = {
+        f"{x}/{y}/{n}.jpg": picture(9 * k + n) for k, (x, y) in enumerate(FOLDERS) for n in range(3)
+    }
+    files |= {"val/dog/0.jpg": files["train/dog/1.jpg"], "val/cat/2.jpg": files["train/cat/0.jpg"]}
+    files |= {"val/dog/1.jpg": picture(99, format="BMP"), "val/dog/bad.jpg": b""}
+    convert("classification", write(tmp_path / "in", files), out := tmp_path / "out")
+
+    def shown(*arguments):
+        status, text = cli("show", out, "--output", tmp_path / "a.png", "--finding", *arguments)
+        assert status == 0, text
+        rows = (line.split() for line in text.splitlines()[:-1])
+        return [f"{x[0].partition('-')[0]}/{x[4]}/{x[3].rpartition('/')[2]}" for x in rows]
+
+    dogs, cats = ["train/dog/1.jpg", "val/dog/0.jpg"], ["train/cat/0.jpg", "val/cat/2.jpg"]
+    assert shown("image_converted") == ["val/dog/1.jpg"]
+    assert shown("duplicate_across_splits") in (dogs + cats, cats + dogs)
+    assert shown("duplicate_across_splits", "--count", 3) in (dogs, cats)
+    assert shown("duplicate_across_splits", "--split", "val", "--class", "dog") == dogs
+    sheet = np.asarray(Image.open(tmp_path / "a.png"))
+    assert (sheet[8:408, 8:408] == sheet[8:408, 416:816]).all()
+    status, text = cli("show", out, "--finding", "image_damaged")
+    assert (status, "names a record" in text) == (1, True)
+
+
 def test_every_kind_of_image_is_verified_and_shown(cli, odd_images, tmp_path):
     count = len(Records(odd_images()))
     expected = f"OK: checked 1 shard, {count} records, {count} images.\n"
@@ -300,6 +338,7 @@ def test_show_knows_the_keys_of_tensorflows_tutorials(cli, tmp_path, raw):
     ("arguments", "status", "message"),
     [
         (["show", "--class", "cow"], 2, "The classes are cat, dog"),
+        (["show", "--finding", "box_tiny"], 2, "has no finding 'box_tiny'"),
         (["show", "--filename", "none"], 1, "no record with an image that matches"),
         (["show", "--output", "manifest.json"], 2, "a .png file"),
         (["show", "--count", "0"], 2, "from 1 to"),
