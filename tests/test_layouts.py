@@ -113,7 +113,7 @@ def test_implausible_classes_are_asked_about_and_the_answer_lasts(tmp_path):
     plates = [[(f"AB {index} {x}", 8, 6, 32, 24) for x in range(60)] for index in range(2)]
     files = voc_files(2) | {f"Annotations/000{n}.xml": xml("", x) for n, x in enumerate(plates)}
     source = write(tmp_path / "in", files)
-    with pytest.raises(DatasetError, match="120 classes for 120 boxes") as asked:
+    with pytest.raises(QuestionError, match="120 classes for 120 boxes") as asked:
         convert("voc", source, tmp_path / "out")
     [layout] = re.findall(r"--layout=(\S+)", str(asked.value))
     for _ in range(2):

@@ -54,7 +54,7 @@ class Plan:
     recipe: str = ""  # a digest of all that shapes a record besides its sample
     fingerprint: str = ""  # a digest of the recipe, the layouts and every sample
     existing: Existing = field(default_factory=Existing)
-    failure: str | None = None  # why no image is to be read
+    failure: DatasetError | None = None  # why no image is to be read
 
 
 def _power_of_two(value: float) -> int:
@@ -129,7 +129,7 @@ def make_plan(
         schema = describe(census, origins, options, plan.findings)
         schema.keys()  # refuses keys that clash
     except DatasetError as error:
-        plan.failure = str(error)
+        plan.failure = error.with_traceback(None)
         return plan
     plan.schema = schema
     shape = asdict(schema), plan.channels, plan.keep_source_ids

@@ -124,7 +124,7 @@ def publish(
     manifest = summarise(plan, tally)
     if not plan.failure:
         check_counts(manifest)
-    failure = plan.failure or objection(manifest, options)
+    failure = str(plan.failure) if plan.failure else objection(manifest, options)
     if failure and (first := next(iter(manifest.findings.values()), None)):
         if first.action == "rejected":
             failure += f"\nAmong the rejected is {first.source}: {first.message}"
@@ -132,7 +132,7 @@ def publish(
         write_last_run(plan, tally, buckets, failure, output)
         spills_for(options).clear()
         if failure:
-            raise DatasetError(failure)
+            raise (type(plan.failure) if plan.failure else DatasetError)(failure)
         return manifest
     files = _name_shards(shards, manifest, options)
     files |= _stage_side_files(manifest, plan, tally, buckets, output)
