@@ -48,8 +48,8 @@ def plant(original: Path, kind: str, stem: Path, rng: random.Random) -> None:
     picture.save(f"{stem}.{suffix}", quality=60, compress_level=1)
 
 
-def trial(source: Path, scratch: Path, copies: int) -> tuple[str, list[tuple[Path, Path]]]:
-    """A row of the table, and the pairs that were reported but not planted."""
+def trial(source: Path, scratch: Path, copies: int) -> tuple[str, list[tuple]]:
+    """A row of the table, and what was reported but not planted."""
     rng, originals, paths = random.Random(0), images_in(source, scratch), {}
     rng.shuffle(originals)
     data, half = scratch / "data", len(originals) // 2
@@ -68,23 +68,27 @@ def trial(source: Path, scratch: Path, copies: int) -> tuple[str, list[tuple[Pat
     beam_tfrec.convert(
         "classification", input=data, output=output, check_only=True, max_rejected="100%"
     )
-    found, others, odd = Counter(), [], 0
+    found, others, odd = Counter(), [], []
     for line in map(json.loads, next(output.rglob("issues.jsonl")).read_text().splitlines()):
         name = Path(line["source"]).stem
         if line["code"] == "near_duplicate_across_splits":
             first = re.search(r"train/\w+/(\d+)", line["message"])[1]
             found[name.partition("_")[2]] += paths[first] == paths[name]
             others += [(paths[first], paths[name])] * (paths[first] != paths[name])
-        odd += line["code"].startswith("image_") and line["action"] == "noted" and "_" not in name
+        elif line["code"].startswith("image_") and line["action"] == "noted" and "_" not in name:
+            odd.append((line["code"], paths[name]))
     recall = " | ".join(f"{found[kind]}/{planted[kind]}" for kind in KINDS)
-    return f"| {source.name} | {len(originals):,} | {recall} | {len(others)} | {odd} |", others
+    return (
+        f"| {source.name} | {len(originals):,} | {recall} | {len(others)} | {len(odd)} |",
+        others + odd,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path)
     parser.add_argument("--copies", type=int, default=100)
-    parser.add_argument("--others", type=Path, help="list here the pairs that were not planted")
+    parser.add_argument("--others", type=Path, help="list here what was not planted")
     arguments = parser.parse_args()
     print(f"| Dataset | Images | {' | '.join(KINDS)} | Other pairs | Odd images |")
     listed = []

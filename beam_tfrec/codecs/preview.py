@@ -8,8 +8,6 @@ from PIL.Image import Image as Pixels
 from beam_tfrec.codecs import jpeg, pixels
 from beam_tfrec.codecs.header import Header
 
-_SHORTER_SIDE = 40  # or more, unless the image itself has less
-
 
 class Preview(NamedTuple):
     grey: Any  # rows of uint8. The last row and column may stand for fewer pixels than the rest.
@@ -22,9 +20,9 @@ class Preview(NamedTuple):
 
 
 def _reduction(width: int, height: int) -> int:
-    """One that a JPEG decoder can make."""
-    most = min(width, height) // _SHORTER_SIDE
-    return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
+    """One that a JPEG decoder can make, and that leaves 32 pixels a side or more."""
+    side = min(width, height)
+    return 8 if side >= 320 else 4 if side >= 160 else 2 if side >= 64 else 1
 
 
 def of_pixels(picture: Pixels) -> Preview:

@@ -25,7 +25,7 @@ def tolerance(contrast: Any, resolution: Any, is_resized: Any) -> Any:
     JPEG's noise and a resampling filter both change a grid more, the fewer pixels it is made of.
     """
     of_saving = 0.01 + 1.7 / resolution
-    of_resizing = np.maximum(of_saving, 0.035 + 70 / (resolution * resolution))
+    of_resizing = np.maximum(of_saving, 0.055 + 70 / (resolution * resolution))
     return 1.5 + contrast * np.where(
         is_resized, np.minimum(of_resizing, 0.45), np.minimum(of_saving, 0.1)
     )

@@ -32,20 +32,23 @@ _LIMITS = np.array([rule.limit for rule in _RULES])
 _CONTRAST, _SIDE, _SQUARENESS, _BRIGHTNESS, _SHADE, _SHARPNESS = range(len(_RULES))
 
 
-def _steepest(greys: Any) -> Any:
-    """The greatest third difference down or across each image. Only a crisp edge makes it large."""
-    steepest = np.zeros(len(greys), np.int16)
-    for values in greys.astype(np.int16), greys.transpose(0, 2, 1).astype(np.int16, order="C"):
-        third = values[:, 3:] - values[:, :-3] + 3 * (values[:, 1:-2] - values[:, 2:-1])
-        np.maximum(steepest, np.abs(third).max((1, 2), initial=0), out=steepest)
-    return steepest
+def _sharpness(greys: Any, contrast: Any) -> Any:
+    """From the greatest third difference down each image, which only a crisp edge makes large."""
+    values = greys.astype(np.int16)
+    for _ in range(3):
+        values = values[:, 1:] - values[:, :-1]
+    return 60 * np.abs(values).max((1, 2), initial=0).astype(int) // np.maximum(contrast, 1)
 
 
 def of_pixels(greys: Any) -> Any:
-    """The contrast, brightness and steepest edge of each of a stack of previews."""
+    """The contrast, brightness and sharpness of each of a stack of previews."""
     rows = greys.reshape(len(greys), -1)
-    brightness = rows.sum(1, np.uint32) // rows.shape[1]
-    return np.array((rows.max(1) - rows.min(1), brightness, _steepest(greys))).T
+    contrast = rows.max(1) - rows.min(1)
+    sharpness = _sharpness(greys, contrast)
+    if (soft := sharpness <= _LIMITS[_SHARPNESS]).any():  # their edges may all be upright
+        across = _sharpness(greys[soft].transpose(0, 2, 1), contrast[soft])
+        sharpness[soft] = np.maximum(sharpness[soft], across)
+    return np.array((contrast, rows.sum(1, np.uint32) // rows.shape[1], sharpness)).T
 
 
 def measures(sizes: Sequence[Size], pixels: Any | None) -> Any:
@@ -55,9 +58,8 @@ def measures(sizes: Sequence[Size], pixels: Any | None) -> Any:
     found[_SIDE] = np.sqrt(sides[0] * sides[1])
     found[_SQUARENESS] = _MOST * sides.min(0) // sides.max(0)
     if pixels is not None:
-        contrast, brightness, steepest = pixels.T
-        found[[_CONTRAST, _BRIGHTNESS, _SHADE]] = contrast, brightness, _MOST - brightness
-        found[_SHARPNESS] = 60 * steepest // np.maximum(contrast, 1)
+        found[[_CONTRAST, _BRIGHTNESS, _SHARPNESS]] = pixels.T
+        found[_SHADE] = _MOST - found[_BRIGHTNESS]
     return np.minimum(found, _MOST).astype(np.uint8).T
 
 

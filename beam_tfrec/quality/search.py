@@ -25,7 +25,7 @@ _BIN_LEVELS = 24
 _NEIGHBOURS = 1024  # at most, on each side
 _NEAREST = 16  # of those, whose grids are compared level by level
 _CONFIRMED = 3  # of those, whose files may be read
-_PEAK_TO_MEAN = 2.5  # of the differences between two copies' grids, at least
+_PEAK_TO_MEAN = 3  # of the differences between two copies' grids, at least
 _BLOCK = 64
 
 _HALVES = np.repeat(np.eye(2), GRID // 2, axis=0)
@@ -56,7 +56,7 @@ class _Signatures:
         low, high = (
             ((self.quarters + x) // _BIN_LEVELS).astype(int) + 1 for x in (-errors, errors)
         )
-        bits, digits = 1 << np.arange(4), 13 ** np.arange(4)
+        bits, digits = 1 << np.arange(4), (255 // _BIN_LEVELS + 3) ** np.arange(4)
         straddled = (high - low) @ bits
         images, corners = np.nonzero((_CORNERS @ bits) & ~straddled[:, None] == 0)
         return images, (low @ digits)[images] + (_CORNERS @ digits)[corners]

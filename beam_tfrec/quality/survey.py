@@ -16,7 +16,7 @@ from beam_tfrec.options import Options
 from beam_tfrec.quality import oddities
 from beam_tfrec.quality.signatures import Signature, signatures
 
-_BATCH_PIXELS = 200_000
+_BATCH_PIXELS = 100_000
 
 
 class Survey:
