@@ -16,7 +16,7 @@ from beam_tfrec import folder, storage
 from beam_tfrec.engine import publish
 from beam_tfrec.model import Sample
 from beam_tfrec.options import Options
-from beam_tfrec.quality import confirming, search
+from beam_tfrec.quality import bins, confirming, search
 from beam_tfrec.quality.signatures import Signature
 from beam_tfrec.quality.survey import signature_of
 from beam_tfrec.transforms.near_duplicates import FindNearDuplicates
@@ -234,7 +234,7 @@ def entries_of(grids):
 def pairs_of(entries, buckets, groups=None):
     return {
         pair
-        for bucket, own in search.by_bucket(entries, buckets)
+        for bucket, own in bins.by_bucket(entries, buckets)
         for pair in search.copies(own, bucket, buckets, groups)
     }
 
@@ -243,7 +243,7 @@ def test_no_bucket_holds_much_and_their_number_changes_nothing():
     rng = np.random.default_rng(0)
     originals = rng.integers(0, 256, (2000, 4, 4)).repeat(4, 1).repeat(4, 2).reshape(-1, 256)
     entries = entries_of(np.concatenate([originals, originals + rng.integers(-1, 3, (2000, 256))]))
-    assert max(len(own) for _, own in search.by_bucket(entries, 128)) < len(entries) / 20
+    assert max(len(own) for _, own in bins.by_bucket(entries, 128)) < len(entries) / 20
     for buckets in 1, 7, 128:
         assert pairs_of(entries, buckets) == {(x, x + 2000) for x in range(2000)}
 

@@ -107,7 +107,9 @@ def build_records(
         while threads == 1 and (numbered := next(samples, None)):
             yield (built := build(numbered))
             if file := built.sample.file:
-                cores = 1 + (spare_cores() if file.size > _WORTH_A_THREAD else 0)
+                # A remote file's threads already hold all the memory that a part may have.
+                may_spread = file.size > _WORTH_A_THREAD and not storage.is_remote(file.path)
+                cores = 1 + (spare_cores() if may_spread else 0)
                 threads = max(cores, storage.backend(file.path).in_flight)
         yield from map_ahead(build, samples, threads, weight=_file_size, cores=cores)
 

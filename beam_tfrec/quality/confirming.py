@@ -12,6 +12,7 @@ from beam_tfrec.features import image
 from beam_tfrec.findings import Rejection
 from beam_tfrec.model import File
 from beam_tfrec.quality.signatures import Signature
+from beam_tfrec.threads import compute
 
 _LONGER_SIDE = 256
 _PICTURES_KEPT = 64
@@ -34,7 +35,8 @@ def tolerance(contrast: Any, resolution: Any, is_resized: Any) -> Any:
 def _picture(file: File) -> Pixels | None:
     try:
         data, header = image.read_image(file)
-        picture = image.StoredImage(data, False, None).pixels(_LONGER_SIDE)
+        stored, memory = image.StoredImage(data, False, None), 4 * header.width * header.height
+        picture = compute(len(data) + memory, stored.pixels, _LONGER_SIDE)
     except Rejection:
         return None
     return pixels.turn(pixels.with_channels(picture, 3), header.orientation)

@@ -1,87 +1,31 @@
-"""Finding copies among signatures, in linear time and a bucket at a time.
+"""Finding the copies in one bucket of signatures, in linear time.
 
-The mean of each quarter of a grid puts an image in a bin, and also in the next where a copy's mean
-could fall there. A bin is sorted by the brightness of the middle, and an image is compared only
-with its neighbours in that order. Nothing depends on which bins share a bucket.
+Each bin is sorted by the brightness of the grids' middles, and an image is compared only with its
+neighbours in that order. Nothing depends on which bins share a bucket.
 """
 
-import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from beam_tfrec import storage
+from beam_tfrec.quality.bins import Columns, Entry, Payload, bucket_of, scrambled
 from beam_tfrec.quality.confirming import confirmer, tolerance
 from beam_tfrec.quality.signatures import GRID, Signature
 from beam_tfrec.threads import map_ahead
 
-Payload = TypeVar("Payload")
-Entry = tuple[Signature, Payload]
 Groups = Callable[[Any], Sequence[Hashable]]
 
-_BIN_LEVELS = 24
 _NEIGHBOURS = 1024  # at most, on each side
 _NEAREST = 16  # of those, whose grids are compared level by level
 _CONFIRMED = 3  # of those, whose files may be read
 _PEAK_TO_MEAN = 3  # of the differences between two copies' grids, at least
 _BLOCK = 64
 
-_HALVES = np.repeat(np.eye(2), GRID // 2, axis=0)
-_TENT = np.minimum(np.arange(1, GRID + 1), np.arange(GRID, 0, -1))
-_MEANS = np.column_stack([np.kron(_HALVES, _HALVES), np.kron(_TENT, _TENT)]).astype(np.float32)
-_CORNERS = np.array(list(itertools.product((0, 1), repeat=4)))
 
-
-class _Signatures:
-    """As columns."""
-
-    def __init__(self, signatures: Sequence[Signature]) -> None:
-        self.grids = np.frombuffer(b"".join([x.grid for x in signatures]), np.uint8).reshape(
-            -1, GRID**2
-        )
-        self.resolutions = np.array([x.resolution for x in signatures])
-        chunks = np.split(self.grids, range(1024, len(signatures), 1024))
-        means = np.concatenate([x.astype(np.float32) @ _MEANS for x in chunks]) / _MEANS.sum(
-            0, float
-        )
-        self.quarters, self.middles = means[:, :4], means[:, 4]
-        # How far each of its means may be from the picture's own.
-        self.errors = np.minimum(0.75 + 1200 / self.resolutions**2, _BIN_LEVELS / 2 - 1)
-
-    def bins(self) -> tuple[Any, Any]:
-        """The index of an image and the number of a bin, for each bin of each image."""
-        errors = self.errors[:, None]
-        low, high = (
-            ((self.quarters + x) // _BIN_LEVELS).astype(int) + 1 for x in (-errors, errors)
-        )
-        bits, digits = 1 << np.arange(4), (255 // _BIN_LEVELS + 3) ** np.arange(4)
-        straddled = (high - low) @ bits
-        images, corners = np.nonzero((_CORNERS @ bits) & ~straddled[:, None] == 0)
-        return images, (low @ digits)[images] + (_CORNERS @ digits)[corners]
-
-
-def _scrambled(numbers: Any) -> Any:
-    return numbers * 2_654_435_761 % 2**32
-
-
-def _bucket_of(bins: Any, buckets: int) -> Any:
-    return _scrambled(bins) * buckets >> 32
-
-
-def by_bucket(
-    entries: Sequence[Entry[Payload]], buckets: int
-) -> Iterator[tuple[int, list[Entry[Payload]]]]:
-    """Each entry for one bucket, or for a few. An image and its copy have one in common."""
-    images, bins = _Signatures([signature for signature, _ in entries]).bins()
-    sent = np.zeros((buckets, len(entries)), bool)
-    sent[_bucket_of(bins, buckets), images] = True
-    for bucket in np.flatnonzero(sent.any(1)).tolist():
-        yield bucket, list(itertools.compress(entries, sent[bucket].tolist()))
-
-
-class _Search(_Signatures):
+class _Search(Columns):
     """Among signatures in their payloads' order, each with a group in each of some groupings."""
 
     def __init__(self, signatures: Sequence[Signature], groupings: Sequence[Any]) -> None:
@@ -89,40 +33,41 @@ class _Search(_Signatures):
         self._signatures, self._groupings = signatures, groupings
         self._contrasts = np.array([x.contrast for x in signatures])
         self._sizes = np.array([x.size[0] << 32 | x.size[1] for x in signatures])
-        self._radii = (
-            tolerance(self._contrasts, self.resolutions, True) / _PEAK_TO_MEAN * GRID
-        ) ** 2
+        peaks = tolerance(self._contrasts, self.resolutions, True)
+        self._squared_radii = ((peaks / _PEAK_TO_MEAN * GRID) ** 2).astype(np.float32)
         self._is_same = confirmer()
+
+    def _in_line(self, images: Any, bins: Any) -> tuple[Any, Any, Any]:
+        """The images in order, and where each one's neighbours start and end among them."""
+        # Equal ones are mixed, so that those of one group do not fill each other's view.
+        at = np.arange(len(images))
+        in_bin = at - np.searchsorted(bins, bins)
+        images = images[np.lexsort((scrambled(in_bin), self.middles[images], bins))]
+        _, starts, counts = np.unique(bins, return_index=True, return_counts=True)
+        errors, keys = self.errors[images], bins * 512 + self.middles[images]
+        reach = errors + np.repeat(np.maximum.reduceat(errors, starts), counts)
+        firsts = np.maximum(np.searchsorted(keys, keys - reach), at - _NEIGHBOURS)
+        ends = np.minimum(np.searchsorted(keys, keys + reach, "right"), at + _NEIGHBOURS + 1)
+        return images, firsts, ends
 
     def _neighbours(self, images: Any, bins: Any) -> Iterator[tuple[int, Any]]:
         """Each image that has lesser ones close by in its bin, with those, the closest first."""
-        # Equal ones are mixed, so that those of one group do not fill each other's view.
-        in_bin = np.arange(len(bins)) - np.searchsorted(bins, bins)
-        images = images[np.lexsort((_scrambled(in_bin), self.middles[images], bins))]
-        _, starts, counts = np.unique(bins, return_index=True, return_counts=True)
-        errors = self.errors[images]
-        reach = errors + np.repeat(np.maximum.reduceat(errors, starts), counts)
-        keys, at = bins * 512 + self.middles[images], np.arange(len(images))
-        firsts = np.maximum(np.searchsorted(keys, keys - reach), at - _NEIGHBOURS)
-        ends = np.minimum(np.searchsorted(keys, keys + reach, "right"), at + _NEIGHBOURS + 1)
-        radii = self._radii[images].astype(np.float32)
+        images, firsts, ends = self._in_line(images, bins)
+        radii = self._squared_radii[images]
         levels = self.grids[images].astype(np.float32) - 128  # so float32 holds each sum exactly
         squares = np.einsum("ij,ij->i", levels, levels)
         for start in range(0, len(images), _BLOCK):
             rows = slice(start, start + _BLOCK)
             first = firsts[rows].min()
             columns = slice(first, ends[rows].max())
-            distances = (
-                squares[rows, None] + squares[columns] - 2 * (levels[rows] @ levels[columns].T)
-            )
+            products = levels[rows] @ levels[columns].T
+            distances = squares[rows, None] + squares[columns] - 2 * products
             close = distances <= np.maximum(radii[rows, None], radii[columns])
             close &= images[columns] < images[rows, None]
             for row in np.flatnonzero(close.any(1)).tolist():
                 own = slice(firsts[start + row] - first, ends[start + row] - first)
-                chosen = close[row, own]
-                ranked = (
-                    distances[row, own][chosen].astype(int) << 32 | images[columns][own][chosen]
-                )
+                chosen = own.start + np.flatnonzero(close[row, own])
+                ranked = distances[row, chosen].astype(int) << 32 | images[first + chosen]
                 yield int(images[start + row]), np.sort(ranked) & 0xFFFFFFFF
 
     def _agreeing(self, image: int, others: Any) -> list[int]:
@@ -132,7 +77,7 @@ class _Search(_Signatures):
             self._sizes[others] != self._sizes[image],
         )
         peaks = np.abs(self.grids[others].astype(np.int16) - self.grids[image]).max(1)
-        return others[peaks <= allowed][:_CONFIRMED].tolist()  # type: ignore[no-any-return]
+        return list(map(int, others[peaks <= allowed][:_CONFIRMED]))
 
     def _originals(self, neighbours: tuple[int, Any]) -> list[tuple[int, int]]:
         """For each grouping, the closest confirmed image of another group."""
@@ -179,7 +124,7 @@ def copies(
     search = _Search(signatures, groupings)
     images, bins = search.bins()
     order = np.argsort(bins, kind="stable")
-    order = order[_bucket_of(bins[order], buckets) == bucket]
+    order = order[bucket_of(bins[order], buckets) == bucket]
     images, bins = images[order], bins[order]
     file = signatures[0].file
     threads = storage.backend(file.path).in_flight if file else 1

@@ -5,23 +5,28 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_tfrec.quality import search
-from beam_tfrec.quality.search import Entry, Groups
+from beam_tfrec.quality import bins, search
+from beam_tfrec.quality.bins import Entry
+from beam_tfrec.quality.search import Groups
 from beam_tfrec.quality.signatures import Signature
 from beam_tfrec.transforms.parcels import Keyed
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import Workers, decoder
 
 
-def _scatter(entries: list[Entry[Any]], workers: Workers) -> Iterator[Keyed]:
+def scatter(entries: list[Entry[Any]], workers: Workers) -> Iterator[Keyed]:
     if entries:
-        for bucket, own in search.by_bucket(entries, workers.shares):
+        for bucket, own in bins.by_bucket(entries, workers.shares):
             yield bucket, workers.pack(own)
 
 
-def _compare(
-    group: tuple[int, Iterable[bytes]], payload: Any, groups: Groups | None, workers: Workers
+def compare(
+    group: tuple[int, Iterable[bytes]], payload: Any, workers: Workers, groups: Groups | None = None
 ) -> Iterator[list[tuple[Any, Any]]]:
+    """`groups` gives a payload's group in each of some groupings, such as its split and its class.
+
+    An image is then paired once for each grouping, and only with one of another group.
+    """
     bucket, parcels = group
     of_entries = decoder(list[tuple[Signature, payload]])
     entries = [entry for parcel in parcels for entry in workers.unpack(parcel, of_entries)]
@@ -40,16 +45,13 @@ class FindNearDuplicates(beam.PTransform):
     Once the greater of each pair is dropped, no two are left that a run would report. The bounds
     in `quality.search` make the one exception: a copy may stay if several other pictures have
     grids closer to its own than its original has.
-
-    `groups` gives a payload's group in each of some groupings, such as its split and its class.
-    An image is then paired once for each grouping, and only with one of another group.
     """
 
-    def __init__(self, workers: Workers, payload: Any = Any, groups: Groups | None = None) -> None:
+    def __init__(self, workers: Workers, payload: Any = Any) -> None:
         super().__init__()
-        self._workers, self._payload, self._groups = workers, payload, groups
+        self._workers, self._payload = workers, payload
 
     def expand(self, entries: Any) -> Any:
-        scattered = entries | "Scatter" >> step(_scatter, self._workers, main=Keyed)
-        comparing = step(_compare, self._payload, self._groups, self._workers, main=Any)
+        scattered = entries | "Scatter" >> step(scatter, self._workers, main=Keyed)
+        comparing = step(compare, self._payload, self._workers, main=Any)
         return (scattered.main | beam.GroupByKey() | "Compare" >> comparing).main

@@ -15,14 +15,14 @@ from beam_tfrec.engine.receipt import Receipt, WrittenImage
 from beam_tfrec.engine.reviewing import Evidence, NearPair, Pictured
 from beam_tfrec.engine.shuffle import Part
 from beam_tfrec.options import Options
-from beam_tfrec.transforms.near_duplicates import FindNearDuplicates
+from beam_tfrec.transforms.near_duplicates import compare, scatter
 from beam_tfrec.transforms.parcels import Keyed
 from beam_tfrec.transforms.step import step
 from beam_tfrec.transforms.workers import Workers
 
 PAYLOADS = msgspec.msgpack.Decoder(list[bytes])
 # The outputs that a step needs for `for_review`.
-OF_PARTS: dict[str, Any] = {"signatures": Any, "histograms": bytes, "samples": Any}
+OF_PARTS: dict[str, Any] = {"signatures": Keyed, "histograms": bytes, "samples": Any}
 _EVIDENCE = msgspec.msgpack.Decoder(list[Evidence])
 
 
@@ -49,15 +49,14 @@ def for_review(
     yield TaggedOutput("histograms", receipt.histogram)
     yield TaggedOutput("samples", ((receipt.split, receipt.number), parcels))
     if receipt.signatures:
-        yield TaggedOutput(
-            "signatures", [x for x in zip(receipt.signatures, images, strict=True) if x[0]]
-        )
+        signed = [(x, image) for x, image in zip(receipt.signatures, images, strict=True) if x]
+        yield from (TaggedOutput("signatures", keyed) for keyed in scatter(signed, workers))
 
 
-def _pairs_by_bucket(
-    pairs: list[tuple[WrittenImage, WrittenImage]], workers: Workers
-) -> Iterator[Any]:
-    return by_bucket((NearPair(*pair) for pair in pairs), workers)
+def _compare(group: tuple[int, Iterable[bytes]], workers: Workers) -> Iterator[Any]:
+    """`FindNearDuplicates`, less two steps that a small run would notice."""
+    for pairs in compare(group, WrittenImage, workers, reviewing.groups):
+        yield from by_bucket((NearPair(*pair) for pair in pairs), workers)
 
 
 def _write_findings(
@@ -101,12 +100,12 @@ class Review(beam.PTransform):
         super().__init__()
         self._plan, self._options, self._workers = plan, options, workers
 
-    def expand(self, inputs: dict[str, Any]) -> Reviewed:
+    def expand(self, inputs: Any) -> Any:
         options, workers = self._options, self._workers
         pairs = (
             inputs["signatures"]
-            | FindNearDuplicates(workers, WrittenImage, reviewing.groups)
-            | "KeyPairs" >> step(_pairs_by_bucket, workers, main=Any, findings=Keyed)
+            | "GroupSignatures" >> beam.GroupByKey()
+            | "Compare" >> step(_compare, workers, main=Any, findings=Keyed)
         )
         evidence = [x for name, x in inputs.items() if name not in OF_PARTS]
         outputs: dict[str, Any] = {"main": str, "tallies": Any, "pictured": Any}
