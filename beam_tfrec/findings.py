@@ -107,6 +107,7 @@ KINDS: dict[str, tuple[Action, str]] = {
     "jpeg_warning": ("noted", "It decodes whole, and was kept as it is."),
     "label_file_missing": ("noted", "It was written as a background image, with no objects."),
     "row_ignored": ("noted", "To write the empty ones, use --empty_rows=keep."),
+    "shard_missing": ("noted", "The others were read; fetch it to have the whole split."),
     "split_divided": ("noted", "It was divided in place of train."),
     "table_empty": ("noted", "Export it again if it should have some."),
     "title_ignored": ("noted", "If the heading is among them, say so with --header."),

@@ -239,7 +239,8 @@ class Options:
         None, _pairs, "OLD=NEW,...", "Rename or merge classes.", _IMAGES)
     drop_objects: tuple[str, ...] = _option(
         (), _some_of("difficult", "truncated", "crowd"), "KIND,...",
-        "Leave out objects that are difficult, truncated or crowd.", _BOXES)
+        "Leave out objects that are difficult, truncated or crowd.",
+        (*_BOXES, "huggingface", "tfrecord"))
     fail_on: tuple[str, ...] = _option(
         (), _some_of(*KINDS), "CODE,...", "Publish nothing if there is such a finding.", kind="run")
     num_shards: int | None = _option(
@@ -273,18 +274,18 @@ class Options:
         ("voc", "coco", "yolo", "labelme", "cvat"))
     multi_label: bool = _option(
         False, boolean, "", "Write a list of labels for each image.",
-        ("classification", "labelme", "cvat", "huggingface"))
+        ("classification", "labelme", "cvat", "huggingface", "tfrecord"))
     keep_columns: tuple[str, ...] | None = _option(
         None, _globs, "A,B|all", "Other columns of a list, to write as features.",
-        ("classification", "images", "huggingface", "webdataset"))
+        ("classification", "images", "huggingface", "webdataset", "tfrecord"))
     schema: Mapping[str, str] | None = _option(
         None, _schema, "COLUMN=TYPE,...", "Set columns to int64, float or bytes.")
     split_of: Mapping[str, str] | None = _option(
         None, _split_of, "PATH=SPLIT,...", "The split of each file or folder, as in dev.csv=val.",
-        ("classification", "images", "table"), kind="answer")
+        ("classification", "images", "table", "huggingface", "tfrecord"), kind="answer")
     columns: Mapping[str, str] | None = _option(
         None, _columns, "ROLE=NAME,...", "Name the columns, as in class=cell_type.",
-        ("csv_boxes", "huggingface"), kind="answer")
+        ("csv_boxes",), kind="answer")
     box_units: str | None = _option(
         None, _one_of("pixels", "fractions"), "pixels|fractions", "What boxes are measured in.",
         ("coco", "yolo", "csv_boxes", "huggingface"), kind="answer")
@@ -304,7 +305,7 @@ class Options:
         ("classification",), kind="answer")
     label_column: str | None = _option(
         None, str, "NAME", "The column that holds the label, or its number from 1.",
-        ("classification", "huggingface", "table"), kind="answer")
+        ("classification", "huggingface", "table", "tfrecord"), kind="answer")
     mask_values: str | None = _option(
         None, _one_of("ids", "colours", "binary"), "ids|colours|binary",
         "Whether a mask's pixels are class ids, a colour a class, or 0 and the foreground.",
@@ -312,6 +313,13 @@ class Options:
     unlisted_values: str | None = _option(
         None, _one_of("ignore", "nearest"), "ignore|nearest",
         "What becomes of a mask's pixels whose value no class has.", ("segmentation",),
+        kind="answer")
+    image_column: str | None = _option(
+        None, str, "NAME", "The column or key that holds the image, where several do.",
+        ("huggingface", "tfrecord"), kind="answer")
+    box_order: str | None = _option(
+        None, _one_of("xywh", "xyxy", "center_xywh", "yxyx"), "ORDER",
+        "What a box's numbers are: xywh, xyxy, center_xywh or yxyx.", ("huggingface",),
         kind="answer")
     tables: tuple[str, ...] | None = _option(
         None, _globs, "GLOB,...", "The files or folders to read, below the input.", ("table",),
