@@ -4,10 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 FeatureType = Literal["bytes", "float", "int64"]
 Features = Mapping[str, tuple[FeatureType, Sequence[Any]]]
 
+_TYPES: dict[str, FeatureType] = {
+    "bytes_list": "bytes",
+    "float_list": "float",
+    "int64_list": "int64",
+}
 _SCHEMA = """
 name: "beam_tfrec/example.proto" package: "tensorflow" syntax: "proto3"
 message_type { name: "BytesList"
@@ -52,3 +59,31 @@ def serialize(features: Features) -> bytes:
             feature[key].int64_list.value.extend(values)
     record: bytes = example.SerializeToString(deterministic=True)
     return record
+
+
+def to_message(record: bytes) -> Any:
+    try:
+        return Example.FromString(record)
+    except DecodeError:
+        return None
+
+
+def is_whole(message: Any) -> bool:
+    """Other messages, such as a SequenceExample or a tensor, parse as one with fields left over."""
+    return message is not None and not len(UnknownFieldSet(message))
+
+
+def parse_any(record: bytes) -> tuple[Features, bool]:
+    """Each feature's type and values, and whether they are all that the record holds."""
+    message = to_message(record)
+    return {} if message is None else features_of(message), is_whole(message)
+
+
+def features_of(message: Any) -> Features:
+    stored = message.features.feature
+    features = {}
+    for key in sorted(stored):
+        feature = stored[key]
+        field = feature.WhichOneof("kind") or "bytes_list"
+        features[key] = _TYPES[field], getattr(feature, field).value
+    return features

@@ -15,6 +15,7 @@ from beam_tfrec.errors import DatasetError, StorageError
 # A record's length, and a checksum each of that and of the record.
 FRAMING_BYTES = 16
 _HEADER = struct.Struct("<QI")
+HEADER_BYTES = _HEADER.size
 _FOOTER = struct.Struct("<I")
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _ZLIB_SIGNATURES = b"x\x01", b"x\x5e", b"x\x9c", b"x\xda"

@@ -24,8 +24,24 @@ _OTHER_KEYS = {
     "image/filename": ("filename", "file_name", "image_name"),
     "image/width": ("width",),
     "image/height": ("height",),
-    "image/class/label": ("label", "class", "target"),
+    "image/class/label": ("label", "class", "target", "labels"),
+    "image/object/class/label": ("objects/label",),
+    "image/object/area": ("objects/area",),
+    "image/object/is_crowd": ("objects/is_crowd",),
+    "image/object/difficult": ("objects/is_difficult",),
+    "image/object/truncated": ("objects/is_truncated",),
 }
+_TFDS_BOXES = "objects/bbox"
+
+
+def _with_edges(features: Features) -> Features:
+    """TFDS has all the edges of all boxes in one list."""
+    edges = {}
+    if _TFDS_BOXES in features:
+        type, values = features[_TFDS_BOXES]
+        for number, edge in enumerate(("ymin", "xmin", "ymax", "xmax")):
+            edges[f"image/object/bbox/{edge}"] = type, values[number::4]
+    return {key: stored for key, stored in features.items() if key != _TFDS_BOXES} | edges
 
 
 class Geometry(NamedTuple):
@@ -96,19 +112,21 @@ class Record:
     """A record's values by their standard keys, whether we wrote it or another tool did."""
 
     def __init__(self, features: Features, manifest: Manifest | None = None) -> None:
-        self._features, self._manifest = features, manifest
         self.is_foreign = manifest is not None and manifest.task is None
+        self.features = _with_edges(features) if self.is_foreign else features
+        self._manifest = manifest
 
-    def _stored_keys(self, key: str) -> tuple[str, ...]:
+    def stored_keys(self, key: str) -> tuple[str, ...]:
+        """Those under which a standard key's values may lie, the likeliest first."""
         if self.is_foreign:
             return key, *_OTHER_KEYS.get(key, ())
         return (self._manifest.stored_key(key) if self._manifest else key,)
 
     def __contains__(self, key: str) -> bool:
-        return self._stored_keys(key)[0] in self._features
+        return self.stored_keys(key)[0] in self.features
 
     def values(self, key: str, type: ValueType) -> Sequence[Any]:
-        found = (self._features[x] for x in self._stored_keys(key) if x in self._features)
+        found = (self.features[x] for x in self.stored_keys(key) if x in self.features)
         return next((values for stored, values in found if stored == type), ())
 
     def first(self, key: str) -> bytes:

@@ -11,7 +11,7 @@ import msgspec
 
 from beam_tfrec import features, storage
 from beam_tfrec.codecs import tfrecord
-from beam_tfrec.codecs.example import Features
+from beam_tfrec.codecs.example import Features, parse_any
 from beam_tfrec.features import image
 from beam_tfrec.features.boxes import edges_of
 from beam_tfrec.features.feature import Record
@@ -132,7 +132,7 @@ def describe(catalog: Catalog, split: str | None, records: int) -> dict[str, Any
     shown = catalog.split_name(split) if split else next(iter(catalog.splits))
     paths = (catalog.path_of(x) for x in catalog.splits[shown].shards if x.file not in altered)
     first = list(islice((x for path in paths for x in tfrecord.read_file(path)), records))
-    others = [] if all(values.parse_any(x)[1] for x in first) else [_NO_EXAMPLES]
+    others = [] if all(parse_any(x)[1] for x in first) else [_NO_EXAMPLES]
     return {
         "path": catalog.path,
         "task": catalog.task,

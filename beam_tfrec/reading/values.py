@@ -6,54 +6,28 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
-from beam_tfrec.codecs.example import Example, Features, FeatureType
+from beam_tfrec.codecs.example import (
+    Example,
+    Features,
+    FeatureType,
+    features_of,
+    is_whole,
+    parse_any,
+    to_message,
+)
 from beam_tfrec.manifest import Key
 from beam_tfrec.reading.tensors import as_array
 
 Values = dict[str, Any]
-_TYPES: dict[str, FeatureType] = {
-    "bytes_list": "bytes",
-    "float_list": "float",
-    "int64_list": "int64",
-}
 _DTYPES: dict[str, np.dtype[Any]] = {"float": np.dtype(np.float32), "int64": np.dtype(np.int64)}
 # Protobuf's own conversion to an array has a fixed cost, which only longer lists repay.
 _SHORT = 32
 
 
-def _message(record: bytes) -> Any:
-    try:
-        return Example.FromString(record)
-    except DecodeError:
-        return None
-
-
-def _is_whole(message: Any) -> bool:
-    """Other messages, such as a SequenceExample or a tensor, parse as one with fields left over."""
-    return message is not None and not len(UnknownFieldSet(message))
-
-
-def parse_any(record: bytes) -> tuple[Features, bool]:
-    """Each feature's type and values, and whether they are all that the record holds."""
-    message = _message(record)
-    return {} if message is None else _features(message), _is_whole(message)
-
-
 def parse(record: bytes) -> Features:
     """Of a SequenceExample, the features of its context."""
     return parse_any(record)[0]
-
-
-def _features(message: Any) -> Features:
-    stored = message.features.feature
-    features = {}
-    for key in sorted(stored):
-        feature = stored[key]
-        field = feature.WhichOneof("kind") or "bytes_list"
-        features[key] = _TYPES[field], getattr(feature, field).value
-    return features
 
 
 def _as_list(kind: FeatureType) -> Callable[[Sequence[Any]], Any]:
@@ -73,9 +47,9 @@ def _converter(feature: Key) -> Callable[[Sequence[Any]], Any]:
 
 def _decode_unknown(record: bytes) -> Values:
     """With no manifest, nothing tells a scalar from a list of one, so all are lists."""
-    if not _is_whole(message := _message(record)):
+    if not is_whole(message := to_message(record)):
         raise ValueError("it is no tf.train.Example (a SequenceExample or a tensor is not read)")
-    return {key: _as_list(kind)(values) for key, (kind, values) in _features(message).items()}
+    return {key: _as_list(kind)(values) for key, (kind, values) in features_of(message).items()}
 
 
 def decoder(features: Mapping[str, Key]) -> Callable[[bytes], Values]:

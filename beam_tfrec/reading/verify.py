@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from beam_tfrec import features, folder, storage
 from beam_tfrec.codecs import images, tfrecord
-from beam_tfrec.codecs.example import Features
+from beam_tfrec.codecs.example import Features, parse_any
 from beam_tfrec.codecs.tfrecord import FRAMING_BYTES
 from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.features import image
@@ -16,7 +16,6 @@ from beam_tfrec.features.feature import Feature, Record
 from beam_tfrec.findings import Rejection
 from beam_tfrec.forks import can_fork, map_in_forks, usable_cores
 from beam_tfrec.manifest import Shard
-from beam_tfrec.reading import values
 from beam_tfrec.reading.catalog import NUMBERED, Catalog, altered_shards, record_files
 from beam_tfrec.reading.opened import read_shard
 from beam_tfrec.reading.records import read_index
@@ -78,7 +77,7 @@ def _content_problems(record: Record, classes: _Classes, checked: Counter[str]) 
 def _record_problems(
     record: bytes, catalog: Catalog, classes: _Classes, checked: Counter[str]
 ) -> Iterator[str]:
-    found, is_example = values.parse_any(record)
+    found, is_example = parse_any(record)
     if catalog.task:
         yield from _key_problems(found, catalog)
     elif not is_example:  # a TFRecord may hold anything
