@@ -1,8 +1,5 @@
 """Kinds of dataset that are not read, so that a message can name them."""
 
-import re
-
-from beam_tfrec.folder import RECORD_FILE
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.tree import Tree, head
 
@@ -43,7 +40,6 @@ def foreign_files(tree: Tree) -> str | None:
         return f"{file.name} is an archive: unpack it first."
     for file in tree.files("xls", "xlsx", "ods"):
         return f"{file.name} is a workbook: save it as CSV."
-    for file in tree.files("tfrecord", "tfrecords", "record", ""):
-        if re.fullmatch(RECORD_FILE, file.name):
-            return f"{file.name} holds TFRecords already: `beam-tfrec inspect` reads them."
+    for file in tree.files("tfrecord"):
+        return f"{file.name} may hold TFRecords with no images: `beam-tfrec inspect` reads them."
     return None

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from beam_tfrec.folder import RECORD_FILE
+
 IMAGE_SUFFIXES = frozenset(
     {
         *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"),
@@ -13,7 +15,7 @@ ARCHIVE_SUFFIXES = frozenset(("zip", "tar", "tgz", "rar", "7z", "bz2", "xz"))
 _DATA_SUFFIXES = ARCHIVE_SUFFIXES | {
     *("xml", "txt", "json", "jsonl", "ndjson", "csv", "tsv", "tab", "data", "dat", "list", "bin"),
     *("parquet", "parq", "pq", "npz", "npy", "arff", "xls", "xlsx", "ods", "arrow", "feather"),
-    *("mat", "h5", "hdf5", "pkl", "pickle", "tfrecord", "tfrecords", "record", "dcm", "nii"),
+    *("mat", "h5", "hdf5", "pkl", "pickle", "dcm", "nii"),
     *("mp4", "avi", "mov", "mkv", "wav", "mp3", "flac"),
 }
 _SETTINGS_SUFFIXES = frozenset(("yaml", "yml", "names", "pbtxt", "labels"))
@@ -73,7 +75,8 @@ def suffix(path: str) -> str:
 def kind_of(path: str) -> str:
     """`image`, `project`, a known extension (before any `.gz`), or nothing for an unknown one."""
     extension = suffix(path)
-    return _KINDS.get(suffix(path[:-3]) if extension == "gz" else extension, "")
+    kind = _KINDS.get(suffix(path[:-3]) if extension == "gz" else extension)
+    return kind or ("tfrecord" if RECORD_FILE.fullmatch(path) else "")
 
 
 def is_image(path: str) -> bool:

@@ -11,7 +11,7 @@ from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.table import choices
 from beam_tfrec.formats.table.choices import Splits
 from beam_tfrec.formats.table.layout import Dialect, TableLayout
-from beam_tfrec.formats.table.parquet import image_column
+from beam_tfrec.formats.table.parquet import image_columns
 from beam_tfrec.formats.table.previews import Preview, head_text, previews
 from beam_tfrec.formats.table.reading import container
 from beam_tfrec.formats.table.splits import plain_split, splits_by_name, stem
@@ -24,7 +24,7 @@ from beam_tfrec.wording import printable
 _TABLES = ("csv", "tsv", "tab", "jsonl", "ndjson", "parquet", "parq", "pq", "npz")
 # Beside a table these are usually its description, so they are read only where there is none.
 _PERHAPS = ("json", "data")
-_IF_NAMED = ("txt", "dat", "")
+_IF_NAMED = ("txt", "dat", "", "tfrecord")  # shards of text are named like those of records
 KINDS = (*_TABLES, *_PERHAPS)
 _FILES_AS_EVIDENCE = 8
 _MANY_IMAGES = 10
@@ -67,11 +67,12 @@ def _is_evident(tables: list[Preview], tree: Tree) -> bool:
     elif not filled:
         return not tree.kinds()["image"]
     for table in filled[:_FILES_AS_EVIDENCE]:
-        if container(table.file) == "parquet" and (column := image_column(table.file)):
-            doubt = (
-                f"{table.name} holds images, in '{printable(column)}', and no format reads these."
-            )
-            raise question(doubt, [("python -m pipelines.table", "Store each cell's bytes as is.")])
+        for column in image_columns(table.file) if container(table.file) == "parquet" else ():
+            answers = [
+                ("python -m pipelines.huggingface", "Check them, and write a record an image."),
+                ("python -m pipelines.table", "Store each cell's bytes as is."),
+            ]
+            raise question(f"{table.name} holds images, in '{printable(column)}'.", answers)
     return bool(filled) and not _labels_images(filled[0], tree)
 
 

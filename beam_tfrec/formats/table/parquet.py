@@ -46,18 +46,24 @@ def parquet_shape(file: File) -> tuple[list[str], int]:
         return distinct_names(table.schema_arrow.names, file.name)[0], table.metadata.num_rows
 
 
-def image_column(file: File) -> str | None:
-    """The first column whose first cells hold image files."""
+def parquet_footer(file: File) -> tuple[pa.Schema, Any]:
+    """Its columns' types, and its description of each group of rows."""
+    with _opened(file) as table:
+        return table.schema_arrow, table.metadata
+
+
+def image_columns(file: File) -> Iterator[str]:
+    """The columns whose first cells hold image files."""
     with _opened(file) as table:
         names = [field.name for field in table.schema_arrow if "binary" in str(field.type)]
         batches = table.iter_batches(_ROWS_FOR_IMAGES, columns=names, use_threads=False)
         if not names or (batch := next(batches, None)) is None:
-            return None
+            return
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             for _, plain, _ in plain_columns(name, leaves(column)):
                 if plain.type == pa.binary() and pc.match_substring_regex(plain, _IMAGE).true_count:
-                    return str(name)
-    return None
+                    yield str(name)
+                    break
 
 
 def _batches(table: Any, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
