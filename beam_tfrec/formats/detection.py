@@ -95,12 +95,12 @@ def _recognise(tree: Tree, options: Options) -> _Claim | None:
         return next(iter(claims), None)
     # Images with no sign of their classes: that format knows what to ask, once it is named.
     named = dataclasses.replace(options, format="classification")
-    for claim in _claims(["classification"], tree, named):
-        if isinstance(claim.error, QuestionError):
-            return claim
-        if claim.readings:
-            raise question("Nothing shows how the images are labelled.", _pipelines([claim]))
-    return None
+    claims = list(_claims(["classification"], tree, named))
+    asking = next((x for x in claims if isinstance(x.error, QuestionError)), None)
+    if asking or not tree.folders("image"):
+        return asking
+    claims = [*(x for x in claims if x.readings), _Claim("images", [])]
+    raise question("Nothing shows how the images are labelled.", _pipelines(claims))
 
 
 def detect(tree: Tree, options: Options) -> Layout:
