@@ -248,8 +248,8 @@ def test_each_field_and_file_in_no_record_has_one_finding(tmp_path):
     captions = '{"images": [], "annotations": [{"image_id": 0, "caption": "A cat"}]}'
     write(tmp_path / "in", {"annotations/text.json": captions})
     issues = converted(tmp_path, change)[2]
-    assert [x["code"] for x in issues] == ["field_ignored", "field_ignored", "file_ignored"]
-    for issue, word in zip(issues, ("keypoints", "track_id", "captions"), strict=True):
+    assert [x["code"] for x in issues] == ["field_ignored", "file_ignored"]
+    for issue, word in zip(issues, ("track_id", "captions"), strict=True):
         assert word in issue["message"]
 
 

@@ -159,7 +159,7 @@ def test_keypoints_are_not_taken_for_a_polygon(tmp_path):
         "data.yaml": "kpt_shape: [2, 2]\ntrain: images",
     }
     found = converted(tmp_path, BASE | files)
-    assert found == ({"train": {"good.jpg": [DOG]}}, [("field_ignored", "labels")])
+    assert found == ({"train": {"good.jpg": [DOG]}}, [])
 
 
 NAMES = "names: [cat, dog]\n"
@@ -290,7 +290,7 @@ def test_each_label_file_uses_the_nearest_list_of_names(tmp_path, folder):
 @pytest.mark.parametrize("keypoints", ["0.65 0.66 2 0 0 0", "0.65 0.66 2", "0.65 0.66 1"])
 def test_visibility_flags_show_keypoints(tmp_path, keypoints):
     splits, issues = converted(tmp_path, BASE | {"labels/good.txt": f"{ROW} {keypoints}"})
-    assert (splits, issues) == ({"train": {"good.jpg": [DOG]}}, [("field_ignored", "labels")])
+    assert (splits, issues) == ({"train": {"good.jpg": [DOG]}}, [])
 
 
 def test_a_stray_row_of_keypoints_is_no_polygon(tmp_path):

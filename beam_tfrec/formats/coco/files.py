@@ -38,7 +38,7 @@ def content_of(file: File) -> Content | None:
         return "only images" if "images" in keys and keys & {"file_name", "coco_url"} else None
     if "segments_info" in keys:
         return "panoptic segmentation"
-    if keys & {"bbox", "segmentation"}:
+    if keys & {"bbox", "segmentation", "keypoints"}:
         return "boxes"
     return "captions" if "caption" in keys else "no boxes"
 

@@ -60,6 +60,9 @@ class Coco(ImageFiles[CocoLayout]):
             raise no_images(tree)
         ignored = {file.name: f"It holds {content}" for file, content in found.items()}
         ignored |= dict.fromkeys(candidates, f"Files such as {chosen[0]} hold the instances")
+        for name in candidates:
+            if "keypoints" in names.base_name(name):
+                ignored[name] = "It holds keypoints, which are written if --annotations chooses it"
         ignored |= dict.fromkeys(masks, "It is a segmentation mask")
         layout = CocoLayout(
             images=tops(images, masks),

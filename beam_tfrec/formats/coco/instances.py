@@ -5,20 +5,30 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from beam_tfrec.findings import Rejection, finding, flag
+from beam_tfrec.formats.coco import keypoints
 from beam_tfrec.formats.shared import class_lists, names, shapes, text
 from beam_tfrec.model import Annotation, Box, File, Item, Sample
 
 # Python writes these, though JSON has no such numbers.
 _NOT_FINITE = re.compile(rb"(?<=[\s,:\[])-?(?:NaN|Infinity)(?=\s*[,\]}])")
 _FLAT_POLYGON = re.compile(rb"\[\s*[-\d]")
-_IN_RECORDS = {"id", "image_id", "category_id", "bbox", "area", "iscrowd", "num_keypoints"}
+_IN_RECORDS = {
+    "id",
+    "image_id",
+    "category_id",
+    "bbox",
+    "area",
+    "iscrowd",
+    "keypoints",
+    "num_keypoints",
+}
 _OBJECTS_AS_EVIDENCE = 2000
 _Item = TypeVar("_Item")
 
@@ -33,6 +43,7 @@ class _Annotation(msgspec.Struct, gc=False):
     iscrowd: Any = 0
     segmentation: msgspec.Raw = msgspec.Raw()
     attributes: Any = None
+    keypoints: Any = None
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -46,6 +57,7 @@ class _Image(msgspec.Struct, gc=False):
 class _Category(msgspec.Struct):
     id: int
     name: str | int
+    keypoints: Any = None
 
     def __post_init__(self) -> None:
         self.name = str(self.name).strip()
@@ -74,7 +86,7 @@ class Instances(NamedTuple):
         return shapes.units_of(found)
 
     def has_boxes(self) -> bool:
-        return any(item.bbox is not None or _outline(item) for item in self.annotations)
+        return any(x.bbox is not None or x.keypoints or _outline(x) for x in self.annotations)
 
 
 def _some(items: list[_Item]) -> list[_Item]:
@@ -150,12 +162,26 @@ def _mask(item: _Annotation, sample: Sample) -> bytes:
     )
 
 
-def _edges(item: _Annotation) -> shapes.Edges:
+def _keypoints(
+    item: _Annotation, sample: Sample, skeletons: keypoints.Skeletons
+) -> tuple[float, ...]:
+    """In the boxes' unit. Where that is fractions, keypoints may still be pixels."""
+    try:
+        values = keypoints.values_of(item.keypoints)
+        points = skeletons.points(_id(item.category_id), values) if values else ()
+    except Rejection as rejection:
+        raise text.malformed(f"In annotation {item.id}, {rejection.detail}") from None
+    if points and sample.fractions and sample.width and shapes.units_of([points]) == "pixels":
+        return tuple(x / side for x, side in zip(points, cycle((sample.width, sample.height, 1))))
+    return points
+
+
+def _edges(item: _Annotation, points: tuple[float, ...] = ()) -> shapes.Edges:
     try:
         if isinstance(item.bbox, list) and len(item.bbox) == 4:
             x, y, width, height = text.numbers(item.bbox, ("x", "y", "width", "height"))
             return x, y, x + width, y + height
-        if not item.bbox and (outline := _outline(item)):
+        if not item.bbox and (outline := _outline(item) or keypoints.labelled(points)):
             return shapes.around_polygon(outline)
         if isinstance(item.bbox, dict):
             return shapes.edges_by_name(item.bbox)
@@ -165,18 +191,24 @@ def _edges(item: _Annotation) -> shapes.Edges:
 
 
 def _with_boxes(
-    sample: Sample, objects: list[_Annotation], categories: dict[str, str], masks: bool
+    sample: Sample,
+    objects: list[_Annotation],
+    categories: dict[str, str],
+    skeletons: keypoints.Skeletons,
+    masks: bool,
 ) -> Sample:
     boxes = []
     for item in objects:
         if (name := categories.get(_id(item.category_id))) is None:
             raise Rejection("class_unknown", f"The category id {item.category_id} is not listed")
+        points = _keypoints(item, sample, skeletons) if item.keypoints else ()
         box = Box(
             name,
-            *_edges(item),
+            *_edges(item, points),
             crowd=item.iscrowd != 0 and text.truth(item.iscrowd),
             area=None if sample.fractions else text.positive(item.area) or None,
             segmentation=_mask(item, sample) if masks else b"",
+            keypoints=points,
         )
         if not item.bbox:
             sample = flag(sample, "box_from_polygon", f"Annotation {item.id} has no bbox")
@@ -208,6 +240,11 @@ def classes(source: str, content: Instances) -> Iterator[Item]:
 def annotations(blank: Sample, content: Instances, *, masks: bool) -> Iterator[Sample | Annotation]:
     """One for each image. `blank` has what they share."""
     categories = {str(category.id): str(category.name) for category in content.categories}
+    skeletons = keypoints.Skeletons(
+        {str(category.id): category.keypoints for category in content.categories},
+        ((_id(x.category_id), x.keypoints) for x in content.annotations if x.keypoints),
+    )
+    blank = replace(blank, keypoint_names=skeletons.names)
     objects = defaultdict(list)
     files: dict[str, dict[str, _Image]] = defaultdict(dict)
     for item in content.annotations:
@@ -224,7 +261,7 @@ def annotations(blank: Sample, content: Instances, *, masks: bool) -> Iterator[S
             try:
                 if len(images) > 1:
                     raise text.malformed(f"{len(images)} files have this id")
-                sample = _with_boxes(sample, objects.pop(id, []), categories, masks)
+                sample = _with_boxes(sample, objects.pop(id, []), categories, skeletons, masks)
                 if not width:
                     sample = flag(sample, "size_missing", "Its size is missing or 0")
             except Rejection as rejection:

@@ -66,6 +66,18 @@ def around_polygon(values: Sequence[float]) -> Edges:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def point_names(listed: Sequence[object], count: int) -> tuple[str, ...]:
+    """The names of so many keypoints: those listed if each has its own, and else their numbers."""
+    given = tuple(str(name).strip() for name in listed)
+    return given if len(given) == len(set(given) - {""}) == count else tuple(map(str, range(count)))
+
+
+def with_visibilities(points: Sequence[float]) -> list[float]:
+    """For keypoints of only x and y, where one that is not labelled is negative or at 0, 0."""
+    pairs = zip(points[::2], points[1::2], strict=True)
+    return [value for x, y in pairs for value in (x, y, 2 * (min(x, y) >= 0 < max(x, y)))]
+
+
 def degrees(value: Any) -> float:
     """CVAT's `rotation`; 0 if it changes no box, or is no number and so is not CVAT's."""
     try:

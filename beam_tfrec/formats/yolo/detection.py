@@ -13,7 +13,7 @@ from beam_tfrec.formats.shared.format import own_class_lists
 from beam_tfrec.formats.shared.image_files import no_images
 from beam_tfrec.formats.shared.index_files import examine
 from beam_tfrec.formats.shared.tree import SPLIT_LIST, Tree
-from beam_tfrec.formats.yolo import row_shape, rows, settings
+from beam_tfrec.formats.yolo import pose, row_shape, rows, settings
 from beam_tfrec.formats.yolo.layout import Unlabelled, YoloLayout
 from beam_tfrec.formats.yolo.splits import Splits, label_partners
 from beam_tfrec.layout import Reading, flag_text, question, splits_by_path
@@ -176,6 +176,7 @@ def detect(tree: Tree, options: Options) -> list[Reading]:
         folder_classes=by_folder if len(set(by_folder.values())) > 1 else {},
         row_class="name" if any(isinstance(row.label, str) for row in every_row) else "index",
         row_shape=shape,
+        keypoints=pose.point_names(every_row, found) if shape == "pose" else [],
         box_units=units,
         has_confidence=any(len(row.values) == 5 for row in every_row),
         unlabelled=cast(Unlabelled, options.unlabelled or "background"),

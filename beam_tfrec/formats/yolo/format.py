@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from beam_tfrec.features.strokes import Stroke, segmentation
 from beam_tfrec.findings import Rejection, finding, flag
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import classes_file
 from beam_tfrec.formats.shared.image_files import ImageFiles
 from beam_tfrec.formats.shared.nearness import marks_of
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.formats.yolo import detection, rows
+from beam_tfrec.formats.yolo import detection, pose, rows
 from beam_tfrec.formats.yolo.layout import YoloLayout
 from beam_tfrec.formats.yolo.settings import Names, read_names
 from beam_tfrec.formats.yolo.splits import listed_images
@@ -66,7 +67,7 @@ class Yolo(ImageFiles[YoloLayout]):
         source = next(iter(layout.annotations), "") or "."
         if not self._names and layout.row_class == "index":
             yield finding("class_names_missing", source, "No class has a name")
-        if layout.row_shape == "pose":
+        if layout.row_shape == "pose" and not layout.keypoints:
             yield finding("field_ignored", source, "Rows have keypoints after their box")
         if layout.has_confidence:
             yield finding("field_ignored", source, "Rows have a sixth value, such as a confidence")
@@ -85,19 +86,27 @@ class Yolo(ImageFiles[YoloLayout]):
 
     def _with_boxes(self, sample: Sample, found: list[rows.Row], listed: Names | None) -> Sample:
         shape, boxes, repeats = self.layout.row_shape, {}, []
+        points = tuple(self.layout.keypoints) if shape == "pose" else ()
         if sample.fractions and shape != "pose":
             found = rows.specks_as_polygons(found)
         for row in found:
             edges, name = rows.edges(row, shape), _class_name(row, listed)
             if (key := (name, *row.values)) in boxes:
                 repeats.append(row.line)  # Ultralytics drops them too
-            elif rows.is_polygon(row, shape):
+            elif points:
+                boxes[key] = Box(name, *edges, keypoints=pose.keypoints(row, len(points)))
+            elif not rows.is_polygon(row, shape):
+                boxes[key] = Box(name, *edges)
+            elif self.options.masks:
+                outline = Stroke("polygon", row.values, sample.fractions)
+                boxes[key] = Box(name, *edges, segmentation=segmentation([outline]))
+            else:
                 sample = flag(sample, "box_from_polygon", f"Line {row.line} is a polygon")
-            boxes[key] = Box(name, *edges)
+                boxes[key] = Box(name, *edges)
         if repeats:
             detail = f"Line {repeats[0]} repeats an earlier row ({len(repeats):,} in all)"
             sample = flag(sample, "box_repeated", detail)
-        return replace(sample, boxes=tuple(boxes.values()))
+        return replace(sample, boxes=tuple(boxes.values()), keypoint_names=points)
 
     def parse(self, file: File) -> Iterator[Item | Unpaired]:
         sample = Sample(file.name, fractions=self.layout.box_units == "fractions")

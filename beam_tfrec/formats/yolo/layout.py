@@ -18,6 +18,7 @@ class YoloLayout(ImageLayout, frozen=True, kw_only=True, tag="yolo"):
     folder_classes: dict[str, str] = {}  # for folders whose labels have a list of their own
     row_class: Literal["index", "name"] = "index"
     row_shape: Shape = "center"
+    keypoints: list[str] = []  # their names, where rows have them
     box_units: Units = "fractions"
     has_confidence: bool = False
     unlabelled: Unlabelled = "background"
@@ -32,4 +33,6 @@ class YoloLayout(ImageLayout, frozen=True, kw_only=True, tag="yolo"):
         if self.folder_classes:
             yield "Other classes", some_paths(sorted(set(self.folder_classes.values())))
         yield "Rows", f"a class's {self.row_class}, {MEANINGS[self.row_shape]}, in {self.box_units}"
+        if self.keypoints:
+            yield "Keypoints", f"{len(self.keypoints)} an object"
         yield "No label file", "skipped" if self.unlabelled == "skip" else "a background image"
