@@ -1,0 +1,131 @@
+"""Which columns hold the image, the label and the objects."""
+
+import contextlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import cast
+
+from beam_tfrec.codecs import images
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.findings import Rejection
+from beam_tfrec.formats.huggingface import boxes, columns
+from beam_tfrec.formats.huggingface.columns import Field
+from beam_tfrec.formats.huggingface.layout import HuggingfaceLayout, Objects
+from beam_tfrec.formats.shared import index_files, names, packed, shapes
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.layout import Reading
+from beam_tfrec.model import File
+from beam_tfrec.options import Options
+from beam_tfrec.splits import canonical_split, split_in_name, split_of_folder, words
+
+_LABELS = ("label", "labels", "class", "classes", "category", "categories")
+_OBJECT_CLASSES = (*_LABELS, "category_id", "class_id", "label_id", "name")
+_BOXES = ("bbox", "bboxes", "box", "boxes")
+_ROWS_AS_EVIDENCE, _FILES_AS_EVIDENCE = 128, 4
+
+
+def _own_name(path: str) -> str:
+    return path.rpartition(".")[2].lower()
+
+
+def _siblings(fields: dict[str, Field], path: str) -> dict[str, Field]:
+    """The fields that have a value for each box."""
+    home = path.rpartition(".")[0]
+    return {x: y for x, y in fields.items() if x.rpartition(".")[0] == home and y.depth == 1}
+
+
+def _class_field(fields: dict[str, Field], usual: tuple[str, ...], given: str | None) -> str | None:
+    possible = [path for path, field in fields.items() if field.may_be_class]
+    listed = [path for path in possible if fields[path].class_names]
+    named = [path for path in possible if _own_name(path) in usual]
+    likely = [path for path in listed if path in named] or listed + named
+    return packed.choose("label_column", given, likely, possible)
+
+
+def _seen_boxes(file: File, image: str, objects: Objects) -> Iterator[boxes.Seen]:
+    rows = (x for x in columns.read_rows(file) if isinstance(x, dict))
+    annotated = (row for row in rows if columns.value_at(row, objects.boxes))
+    for row in islice(annotated, _ROWS_AS_EVIDENCE):
+        with contextlib.suppress(Rejection):
+            size = images.read_header(columns.image_cell(row, image)[0] or b"").upright_size
+            yield from [boxes.Seen(x, area, size) for x, _, area, _ in objects.of(row)]
+
+
+def _objects(
+    files: list[File], fields: dict[str, Field], image: str, options: Options
+) -> Objects | None:
+    named = (x for x, y in fields.items() if _own_name(x) in _BOXES and y.is_number)
+    if (path := next((x for x in named if fields[x].depth == 2), None)) is None:
+        return None
+    siblings = _siblings(fields, path)
+    if (classes := _class_field(siblings, _OBJECT_CLASSES, options.label_column)) is None:
+        if options.label_column:
+            return None
+        raise DatasetError(
+            f"{files[0].name} has boxes, in {path}, and no classes for them. Name their field with "
+            f"--label_column, or write the boxes as plain features with --label_column=none."
+        )
+    numbers = {_own_name(x).replace("_", ""): x for x, y in siblings.items() if not y.is_binary}
+    objects = Objects(path, classes, area=numbers.get("area"), crowd=numbers.get("iscrowd"))
+    largest = sorted(files, key=lambda file: -file.size)[:_FILES_AS_EVIDENCE]
+    seen = [box for file in largest for box in _seen_boxes(file, image, objects)]
+    units = cast(shapes.Units, options.box_units or shapes.units_of(x.numbers for x in seen))
+    objects.units = units or "pixels"
+    given = cast(boxes.Order | None, options.box_order)
+    objects.order = given or boxes.settle_order(seen, objects.units, files[0].name)
+    return objects
+
+
+def _splits(files: list[File], options: Options) -> dict[str, list[str]]:
+    """Beside a usual split, whatever stands before `-00000-of` is one too: extra, test_hard."""
+    shards = (packed.SHARD.fullmatch(names.base_name(file.name)) for file in files)
+    stems = {file.name: x["stem"] for file, x in zip(files, shards, strict=True) if x}
+    every = set(stems.values())
+
+    def own(path: str) -> str | None:
+        stem = stems.get(path, "")
+        if not stem or split_of_folder(stem) or index_files.OTHER_SPLITS & {*words(stem)}:
+            return None
+        if split := split_in_name(stem):
+            is_distinct = any(split_in_name(x) == split and words(x) != words(stem) for x in every)
+        else:
+            is_distinct = any(map(split_in_name, every))
+        return canonical_split(stem) if is_distinct else None
+
+    return packed.splits_of(files, options, own)
+
+
+def _shows_images(file: File) -> bool:
+    with contextlib.suppress(DatasetError):
+        return bool(columns.image_columns(file, columns.read_footer(file)))
+    return False
+
+
+def readings(files: list[File], tree: Tree, options: Options) -> list[Reading]:
+    largest = sorted(files, key=lambda file: -file.size)[:_FILES_AS_EVIDENCE]
+    if not options.format and not any(map(_shows_images, largest)):
+        return []
+    footers = index_files.examine(files, columns.read_footer)
+    by_fields = {frozenset(footers[x].fields): x for x in sorted(files, key=lambda x: x.size)}
+    held = {own: columns.image_columns(x, footers[x]) for own, x in by_fields.items()}
+    fields_of = {x: own for x in files if held[own := frozenset(footers[x].fields)]}
+    if not (files := packed.one_dataset(fields_of, tree)):
+        return []
+    fields, possible = footers[files[0]].fields, held[fields_of[files[0]]]
+    rows = sum(footers[file].rows for file in files)
+    empty = {x: sum(footers[file].empty.get(x, 0) for file in files) for x in possible}
+    filled = [x for x in possible if empty[x] < rows] or possible
+    image = packed.choose("image_column", options.image_column, filled, possible) or ""
+    objects = _objects(files, fields, image, options)
+    plain = {path: x for path, x in fields.items() if "." not in path}
+    label = None if objects else _class_field(plain, _LABELS, options.label_column)
+    layout = HuggingfaceLayout(
+        splits=_splits(files, options),
+        images=list(tree.folders("image")) if empty[image] else [],
+        annotations=[file.name for file in files],
+        image=image,
+        label=label,
+        multi_label=bool(label and fields[label].depth),
+        objects=objects,
+    )
+    return [Reading(layout, images=rows)]
