@@ -75,7 +75,7 @@ def test_each_split_gets_one_line_for_the_classes_that_it_lacks(tmp_path):
         ("class_not_in_train", "val/22.xml"),
     ]
     assert "val lacks 20 classes" in found["class_not_in_split", "train/1.xml"]
-    assert "train lacks 1 class that" in found["class_not_in_train", "val/22.xml"]
+    assert "train lacks 1 class: 'owl'" in found["class_not_in_train", "val/22.xml"]
 
 
 def test_tiny_and_doubled_boxes_are_judged_as_they_were_drawn(tmp_path):

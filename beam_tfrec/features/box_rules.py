@@ -14,6 +14,7 @@ _LARGEST_FRACTION = 2
 _LARGEST_AREA = 100  # in images. A larger one is no area, and the box's own stands in.
 _TINY, _THIN = 4.01, 1.01  # pixels of the longer side, and of the shorter
 _ALIKE = 0.9  # intersection over union
+_LEEWAY = 1 / _ALIKE - 1  # how far an edge of such boxes can differ, in sides
 _NEIGHBOURS = 50
 
 
@@ -88,21 +89,23 @@ def _overlap(a: Box, b: Box) -> float:
     return width * height / (areas - width * height or 1)
 
 
-def _twins(boxes: Sequence[Box]) -> Iterator[tuple[Box, Box]]:
+def _position(box: Box) -> float:
+    return box.xmin + 0.618 * box.ymin
+
+
+def _twins(boxes: Sequence[Box]) -> list[tuple[Box, Box]]:
     """Nearly identical boxes. These are neighbours along a line that follows no row or column."""
-    along = sorted([(x.xmin + 0.618 * x.ymin, n) for n, x in enumerate(boxes) if not x.crowd])
+    along, twins = sorted(boxes, key=_position), []
     for at in range(1, len(along)):
-        position, number = along[at]
-        box = boxes[number]
-        reach = (1 / _ALIKE - 1) * (box.xmax - box.xmin + box.ymax - box.ymin)
-        if position - along[at - 1][0] > reach:
-            continue
-        for other_position, other in reversed(along[max(0, at - _NEIGHBOURS) : at]):
-            if position - other_position > reach:
+        box = along[at]
+        reach = _position(box) - _LEEWAY * (box.xmax - box.xmin + box.ymax - box.ymin)
+        before = at - 1
+        while before >= 0 and at - before <= _NEIGHBOURS and _position(along[before]) >= reach:
+            other, before = along[before], before - 1
+            if _overlap(box, other) >= _ALIKE and not (box.crowd or other.crowd):
+                twins.append((other, box))
                 break
-            if _overlap(box, boxes[other]) >= _ALIKE:
-                yield boxes[min(number, other)], boxes[max(number, other)]
-                break
+    return twins
 
 
 def odd_boxes(boxes: Sequence[Box], size: tuple[float, float]) -> Notes:
@@ -116,7 +119,7 @@ def odd_boxes(boxes: Sequence[Box], size: tuple[float, float]) -> Notes:
         box, across, down = min(tiny, key=lambda x: x[1] * x[2])
         detail = f"{_in_pixels(box, size)} is {round(across, 1):g}x{round(down, 1):g} pixels"
         notes.append(("box_tiny", f"The box of {detail}{_more(len(tiny))}"))
-    if len(boxes) > 1 and (twins := list(_twins(boxes))):
+    if len(boxes) > 1 and (twins := _twins(boxes)):
         pair = " and ".join(_in_pixels(box, size) for box in twins[0])
         notes.append(
             ("box_duplicate", f"The boxes of {pair} are nearly identical{_more(len(twins))}")
@@ -136,7 +139,7 @@ def _more(count: int) -> str:
 def blamed_boxes(boxes: Sequence[Box], code: str) -> Iterable[Box]:
     """Those fitted boxes that a finding is about, if they can be told from the rest."""
     if code == "box_duplicate":
-        return next(_twins(boxes), ())
+        return next(iter(_twins(boxes)), ())
     if code == "box_tiny":
         return sorted(boxes, key=lambda x: (x.xmax - x.xmin) * (x.ymax - x.ymin))[:1]
     if code == "box_clipped":

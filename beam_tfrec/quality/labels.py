@@ -78,9 +78,9 @@ def typos(counts: Mapping[str, int]) -> dict[str, str]:
 
 
 def _about(names: list[str], tally: Tally, code: str, detail: str) -> Finding:
-    """A finding that names a file of the first of these classes."""
+    """A finding that starts with an image of the first of these classes."""
     first = tally.instances[names[0]]
-    found = finding(code, first.source, f"{detail}; {first.filename} has {names[0]!r}")
+    found = finding(code, first.source, f"{first.filename} has {names[0]!r}{detail}")
     return replace(found, records=((first.split, first.source_id),))
 
 
@@ -92,8 +92,8 @@ def class_findings(tally: Tally, schema: Schema) -> Iterable[Finding]:
     for typo, name in misspelt.items():
         remedy = flag_text("rename_classes", f"{typo}={name}")
         detail = (
-            f"{typo!r} ({counts[typo]:,}) is one letter from {name!r} ({counts[name]:,}), "
-            f"and {remedy} merges them"
+            f", which looks like {name!r} misspelt ({counts[typo]:,} against {counts[name]:,}); "
+            f"{remedy} merges them"
         )
         yield _about([typo], tally, "class_typo", detail)
     splits = sorted({split for split, subject, _ in tally.counts if subject == "class"})
@@ -103,6 +103,6 @@ def class_findings(tally: Tally, schema: Schema) -> Iterable[Finding]:
             is_train = split == ("train" if "train" in splits else "trainval")
             more = f" and {len(absent) - _NAMED:,} more" if len(absent) > _NAMED else ""
             named = ", ".join(map(repr, absent[:_NAMED])) + more
-            detail = f"{split} lacks {plural(len(absent), 'class')} that other splits have: {named}"
+            detail = f", but {split} lacks {plural(len(absent), 'class')}: {named}"
             code = "class_not_in_train" if is_train else "class_not_in_split"
             yield _about(absent[:_NAMED], tally, code, detail)

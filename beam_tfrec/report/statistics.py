@@ -1,9 +1,11 @@
 """The counts and pictures of one part's records."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from operator import truediv
 from typing import Any
 
+from msgspec.structs import replace
 from PIL.Image import Image as Pixels
 
 from beam_tfrec import features
@@ -26,7 +28,7 @@ HISTOGRAMS = {
 }
 _RANGES = ("width", "height", "channels", "objects")
 _THUMBNAIL_SIDE, _CROP_SIDE, _DECODED_SIDE = 256, 64, 2048
-_QUALITY = 72
+_QUALITY, _BATCH = 72, 64
 _SHAPES_DRAWN = 100
 _WHOLE = 0.0, 0.0, 1.0, 1.0
 
@@ -81,7 +83,7 @@ def _crops(record: Record, names: set[str], size: tuple[float, float]) -> dict[s
     areas = dict.fromkeys(sorted(names), _WHOLE) | {x.name: x.edges for x in outlines}
     smallest = min(_square(edges, size)[2] for edges in areas.values())
     # A JPEG decodes soonest at one of its own scales.
-    shrink = next((x for x in (8, 4, 2) if smallest >= x * _CROP_SIDE), 1)
+    shrink = next((x for x in (8, 4, 2) if smallest >= x * _CROP_SIDE * 0.7), 1)
     if not (picture := _decoded(record, min(int(max(size) // shrink), _DECODED_SIDE))):
         return {}
     crops = {}
@@ -102,30 +104,44 @@ class Statistics:
         self._tally = Tally()
         self._times_found: Counter[str] = Counter()
         self._first_found: dict[str, Sample] = {}
+        self._unmeasured: list[Sample] = []
+        self._last_lot = max((quota.gallery, *quota.classes.values()))
 
     def add(self, sample: Sample, values: Features) -> None:
         assert sample.image is not None
-        image.measure(sample.image, self._measures)
-        for feature in (own := self._schema.features):
-            feature.measure(sample, self._measures)
-        names = own[0].class_names(sample) if own else ()
-        self._measures["class"] += names
-        drawn, to_crop = lot(sample.source_id), set()
-        for name in names:
-            if name not in self._tally.instances:
-                instance = Instance(sample.source, sample.filename, self._split, sample.source_id)
-                self._tally.instances[name] = instance
-            if drawn < self._quota.classes.get(name, 0):
-                to_crop.add(name)
-        if to_crop:
-            for name, jpeg in _crops(
-                Record(values), to_crop, (sample.width, sample.height)
-            ).items():
+        self._unmeasured.append(replace(sample, image=replace(sample.image, data=b"")))
+        if len(self._unmeasured) == _BATCH:
+            self._measure()
+        if (drawn := lot(sample.source_id)) < self._last_lot:
+            self._add_pictures(sample, values, drawn)
+        if sample.findings:
+            self._add_findings(sample)
+
+    def _class_names(self, sample: Sample) -> Sequence[str]:
+        return self._schema.features[0].class_names(sample) if self._schema.features else ()
+
+    def _measure(self) -> None:
+        """In batches, because decoding an image leaves none of this code in the cache."""
+        measures, instances = self._measures, self._tally.instances
+        for sample in self._unmeasured:
+            assert sample.image is not None
+            image.measure(sample.image, measures)
+            for feature in self._schema.features:
+                feature.measure(sample, measures)
+            measures["class"] += (names := self._class_names(sample))
+            for name in names:
+                if name not in instances:
+                    instances[name] = Instance(
+                        sample.source, sample.filename, self._split, sample.source_id
+                    )
+        self._unmeasured.clear()
+
+    def _add_pictures(self, sample: Sample, values: Features, drawn: float) -> None:
+        if names := {x for x in self._class_names(sample) if drawn < self._quota.classes.get(x, 0)}:
+            for name, jpeg in _crops(Record(values), names, (sample.width, sample.height)).items():
                 self._tally.crops.setdefault(name, []).append(Crop(drawn, sample.filename, jpeg))
         if drawn < self._quota.gallery:
             self._show(sample, "", (round(drawn * 2**53),))
-        if sample.findings:
-            self._add_findings(sample)
 
     def _add_findings(self, sample: Sample) -> None:
         for code in {finding.code for finding in sample.findings}:
@@ -146,6 +162,7 @@ class Statistics:
         for code, sample in self._first_found.items():
             if self._times_found[code] <= PICTURES:
                 self._show(sample, code, (self._part, 1))
+        self._measure()
         tally.merge(self._tally)
         measures = self._measures
         measures["image_aspect"] += map(truediv, measures["width"], measures["height"])
