@@ -16,7 +16,7 @@ from beam_tfrec.running.sample import draw_street, write_street
 from tests.browser import chromium
 from tests.helpers import write
 
-WIDTH, HEIGHT = 1100, 1990
+WIDTH, HEIGHT = 1100, 1968
 
 
 def draw_dataset(folder: str) -> None:

@@ -82,7 +82,7 @@ def _figure(shown: Thumbnail) -> Element:
         *([E.span(f"+{len(classes) - _NAMED}")] if len(classes) > _NAMED else []),
     ]
     caption = E.figcaption(
-        div("name", printable(shown.filename)),
+        div("name", E.bdi(printable(shown.filename, 300))),
         div("legend", E.span(f"{shown.split}, {width}\N{MULTIPLICATION SIGN}{height}"), *names),
     )
     return E.figure(div("tile", picture), caption)

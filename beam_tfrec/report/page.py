@@ -43,7 +43,7 @@ def _status(manifest: Manifest) -> Element:
 def _totals(manifest: Manifest, tally: Tally) -> Iterator[Element]:
     totals = dict(manifest.samples)
     if classes := tally.of("class"):
-        totals["classes"] = len(classes)
+        totals["classes" if len(classes) > 1 else "class"] = len(classes)
     if manifest.task == "detection":
         totals["objects"] = classes.total()
     if manifest.task == "table":
