@@ -66,6 +66,23 @@ def csv_boxes(count):
     return _images(count) | {"boxes.csv": "filename,class,xmin,ymin,xmax,ymax\n" + "".join(rows)}
 
 
+def labelme(count):
+    def content(i):
+        shape = {"label": NAMES[class_of(i, count)], "points": [BOX[:2], BOX[2:]]}
+        return {"shapes": [shape | {"shape_type": "rectangle"}], "imagePath": f"{i:04d}.jpg"}
+
+    return _images(count) | {f"images/{i:04d}.json": json.dumps(content(i)) for i in range(count)}
+
+
+def cvat(count):
+    images = (
+        f'<image name="{i:04d}.jpg" width="32" height="32">'
+        f'<box label="{NAMES[class_of(i, count)]}" xtl="8" ytl="6" xbr="24" ybr="18"/></image>'
+        for i in range(count)
+    )
+    return _images(count) | {"annotations.xml": f"<annotations>{''.join(images)}</annotations>"}
+
+
 def classification(count):
     return {f"{NAMES[class_of(i, count)]}/{i:04d}.jpg": picture(i, SIZE) for i in range(count)}
 
@@ -101,4 +118,6 @@ def mnist(count):
     }
 
 
-FORMATS = {x.__name__: x for x in (voc, coco, yolo, csv_boxes, classification, cifar, mnist)}
+FORMATS = {
+    x.__name__: x for x in (voc, coco, yolo, csv_boxes, labelme, cvat, classification, cifar, mnist)
+}

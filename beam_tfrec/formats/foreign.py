@@ -10,14 +10,13 @@ _SIGNS: dict[str, list[tuple[str, tuple[str, ...], str]]] = {
         ("CreateML", ('"annotations"', '"coordinates"', '"label"'), "COCO or Pascal VOC"),
         ("Label Studio", ('"from_name"', '"to_name"'), "COCO, Pascal VOC or YOLO"),
         ("Label Studio", ('"original_width"', '"original_height"'), "COCO, Pascal VOC or YOLO"),
-        ("LabelMe", ('"shapes"', '"points"'), "COCO or Pascal VOC"),
         ("VGG Image Annotator", ('"regions"', '"shape_attributes"'), "COCO"),
         ("Supervisely", ('"objects"', '"classTitle"'), "COCO, Pascal VOC or YOLO"),
         ("VoTT", ('"asset"', '"regions"'), "Pascal VOC or CSV"),
         ("Datumaro", ('"dm_format_version"',), "COCO or Pascal VOC"),
     ],
     "xml": [
-        ("CVAT", ("<annotations", "<version>"), "COCO, Pascal VOC or YOLO"),
+        ("CVAT for video", ("<annotations", "<track "), "CVAT for images"),
         ("dlib", ("<dataset", "<images>"), "COCO or Pascal VOC"),
     ],
 }

@@ -14,7 +14,7 @@ from beam_tfrec.formats.shared.folders import split_folders, tops
 from beam_tfrec.formats.shared.format import fitting_class_list, own_class_lists
 from beam_tfrec.formats.shared.image_files import ImageFiles, ImageLayout, is_named, no_images
 from beam_tfrec.formats.shared.nearness import Candidates
-from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.formats.voc import lists, xml
 from beam_tfrec.layout import Reading
 from beam_tfrec.model import Annotation, File, Item, Sample, Unpaired
@@ -35,6 +35,10 @@ def _class_names(file: File) -> list[str] | None:
         root = xml.parse_xml(text.read_label_file(file))
         return [box.name for box in xml.boxes(root)[0]]
     return None
+
+
+def _is_cvat(file: File) -> bool:
+    return b"<annotations>" in head(file, 256) and b"<object>" not in head(file)
 
 
 def _sampled_classes(tree: Tree) -> list[list[str]]:
@@ -61,7 +65,7 @@ class Voc(ImageFiles[VocLayout]):
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:
         annotated = tree.folders("xml")
         own_lists = [] if options.classes else own_class_lists(tree)
-        if not annotated:
+        if all(map(_is_cvat, tree.files("xml"))):
             return []
         sampled = _sampled_classes(tree) if len(own_lists) > 1 or not options.format else []
         if not sampled and not options.format:
