@@ -233,7 +233,7 @@ def entries_of(grids):
 
 def pairs_of(entries, buckets, groups=None):
     return {
-        pair
+        pair[:2]
         for bucket, own in bins.by_bucket(entries, buckets)
         for pair in search.copies(own, bucket, buckets, groups)
     }

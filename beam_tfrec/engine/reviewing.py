@@ -19,6 +19,7 @@ _CONTAINED = ({"trainval", "train"}, {"trainval", "val"})
 class NearPair(Value, frozen=True, order=True):
     original: WrittenImage
     image: WrittenImage
+    distance: int
 
 
 Evidence = Finding | WrittenImage | Suspect | NearPair
@@ -76,9 +77,9 @@ def _duplicates(images: Iterable[WrittenImage]) -> Iterator[Pictured]:
 
 
 def _near_duplicates(pairs: Iterable[NearPair]) -> Iterable[Pictured]:
-    """A line of each code for an image at most. Those with equal bytes are `_duplicates`."""
+    """Each image's closest pair of each code. Those with equal bytes are `_duplicates`."""
     found: dict[tuple[str, WrittenImage], Pictured] = {}
-    for pair in sorted(pairs):
+    for pair in sorted(pairs, key=lambda x: (x.distance, x)):
         first, other = pair.original, pair.image
         if first.digest != other.digest:
             for code, detail in _conflicts(

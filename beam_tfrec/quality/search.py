@@ -105,6 +105,10 @@ class _Search(Columns):
                 return
             images = left
 
+    def distance(self, one: int, other: int) -> int:
+        differences = self.grids[one].astype(int) - self.grids[other]
+        return int(differences @ differences)
+
 
 def _numbered(groups: Sequence[Hashable]) -> Any:
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
@@ -113,8 +117,8 @@ def _numbered(groups: Sequence[Hashable]) -> Any:
 
 def copies(
     entries: list[Entry[Payload]], bucket: int, buckets: int, groups: Groups | None
-) -> list[tuple[Payload, Payload]]:
-    """Confirmed pairs of a lesser and a greater payload, among all the entries of one bucket."""
+) -> list[tuple[Payload, Payload, int]]:
+    """Confirmed pairs among a bucket's entries: lesser and greater payload, and their distance."""
     signatures, payloads = zip(*sorted(entries, key=itemgetter(1)), strict=True)
     groupings = [np.arange(len(entries))]
     if groups:
@@ -133,4 +137,4 @@ def copies(
     found = set(search.pairs(images[is_roomy], bins[is_roomy], threads))
     for crowded in np.flatnonzero(counts > _NEIGHBOURS):
         found.update(search.pairs_in_crowd(images[bins == crowded], threads))
-    return [(payloads[original], payloads[copy]) for original, copy in sorted(found)]
+    return [(payloads[x], payloads[y], search.distance(x, y)) for x, y in sorted(found)]

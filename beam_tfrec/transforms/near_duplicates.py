@@ -22,7 +22,7 @@ def scatter(entries: list[Entry[Any]], workers: Workers) -> Iterator[Keyed]:
 
 def compare(
     group: tuple[int, Iterable[bytes]], payload: Any, workers: Workers, groups: Groups | None = None
-) -> Iterator[list[tuple[Any, Any]]]:
+) -> list[tuple[Any, Any, int]]:
     """`groups` gives a payload's group in each of some groupings, such as its split and its class.
 
     An image is then paired once for each grouping, and only with one of another group.
@@ -30,8 +30,12 @@ def compare(
     bucket, parcels = group
     of_entries = decoder(list[tuple[Signature, payload]])
     entries = [entry for parcel in parcels for entry in workers.unpack(parcel, of_entries)]
-    if pairs := search.copies(entries, bucket, workers.shares, groups):
-        yield pairs
+    return search.copies(entries, bucket, workers.shares, groups)
+
+
+def _pairs(group: tuple[int, Iterable[bytes]], payload: Any, workers: Workers) -> Iterator[Any]:
+    if found := compare(group, payload, workers):
+        yield [(lesser, greater) for lesser, greater, _ in found]
 
 
 class FindNearDuplicates(beam.PTransform):
@@ -53,5 +57,5 @@ class FindNearDuplicates(beam.PTransform):
 
     def expand(self, entries: Any) -> Any:
         scattered = entries | "Scatter" >> step(scatter, self._workers, main=Keyed)
-        comparing = step(compare, self._payload, self._workers, main=Any)
+        comparing = step(_pairs, self._payload, self._workers, main=Any)
         return (scattered.main | beam.GroupByKey() | "Compare" >> comparing).main

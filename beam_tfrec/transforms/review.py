@@ -55,8 +55,8 @@ def for_review(
 
 def _compare(group: tuple[int, Iterable[bytes]], workers: Workers) -> Iterator[Any]:
     """`FindNearDuplicates`, less two steps that a small run would notice."""
-    for pairs in compare(group, WrittenImage, workers, reviewing.groups):
-        yield from by_bucket((NearPair(*pair) for pair in pairs), workers)
+    pairs = compare(group, WrittenImage, workers, reviewing.groups)
+    return by_bucket((NearPair(*pair) for pair in pairs), workers)
 
 
 def _write_findings(
