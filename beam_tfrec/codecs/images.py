@@ -93,7 +93,7 @@ def decode(
     if header.format == "jpeg":
         prove(data, header, notes)
     elif header.format == "png":
-        data = png.inflated(data)
+        return pixels.resize(png.plain_pixels(data) or pixels.decode(png.inflated(data)), size)
     return pixels.resize(pixels.decode(data), size)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from zlib_ng import zlib_ng
 
 from beam_tfrec.codecs.header import Header, damaged, exif_orientation
@@ -26,6 +27,7 @@ _ADAM7 = (
     *((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4)),
     *((0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)),
 )
+_PLAIN_MODES = {0: "L", 2: "RGB", 4: "LA", 6: "RGBA"}
 _IHDR = struct.Struct(">IIBBBBB")
 
 
@@ -131,6 +133,15 @@ def inflated(data: bytes) -> bytes:
     stream = _chunk(b"IDAT", zlib_ng.compress(prove(data), 0))
     first = next(start for name, start, _ in _chunks(data) if name == b"IDAT")
     return b"".join((data[:first], stream, _chunk(b"IEND", b"")))
+
+
+def plain_pixels(data: bytes) -> PIL.Image.Image | None:
+    """The proved pixels of the usual kinds, with no chunk read twice. None for the others."""
+    width, height, depth, colour, interlace = _layout(data)
+    if depth != 8 or interlace or colour not in _PLAIN_MODES:
+        return None
+    mode, stream = _PLAIN_MODES[colour], zlib_ng.compress(prove(data), 0)
+    return PIL.Image.frombytes(mode, (width, height), stream, "zip", mode)
 
 
 def encode(array: Any, *, is_mask: bool = False) -> bytes:
