@@ -100,7 +100,7 @@ def _with_splits(
 
 
 def _is_lone_image(sample: Sample) -> bool:
-    return sample.file is not None and sample.file.name == sample.source
+    return sample.file is not None and sample.file.name == sample.source and not sample.mask
 
 
 def _pair(
@@ -141,6 +141,7 @@ def _judge(sample: Sample, rivals: list[Sample], index: int) -> Sample:
         differing = "labels" if sample.labels != rival.labels else ""
         differing = "boxes" if set(sample.boxes) != set(rival.boxes) else differing
         same = not differing and (sample.label, sample.extra) == (rival.label, rival.extra)
+        same = same and sample.mask == rival.mask
         if same and number < index and sample.splits == rival.splits:
             return flag(sample, "annotation_repeated", f"{other} says the same of {rival.filename}")
         if same:

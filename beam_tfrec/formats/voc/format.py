@@ -1,52 +1,44 @@
 """Detecting a Pascal VOC layout, and pairing each XML file with its image."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from msgspec.structs import replace
 
-from beam_tfrec import storage
+from beam_tfrec.errors import DatasetError
 from beam_tfrec.features.image import read_image
 from beam_tfrec.findings import Rejection, flag
-from beam_tfrec.formats.shared import names, text
+from beam_tfrec.formats.shared import class_lists, names, text
 from beam_tfrec.formats.shared.folders import split_folders, tops
-from beam_tfrec.formats.shared.format import fitting_class_list, own_class_lists
+from beam_tfrec.formats.shared.format import Role, fitting_class_list, own_class_lists
 from beam_tfrec.formats.shared.image_files import ImageFiles, ImageLayout, is_named, no_images
 from beam_tfrec.formats.shared.nearness import Candidates
 from beam_tfrec.formats.shared.tree import Tree, head
-from beam_tfrec.formats.voc import lists, xml
-from beam_tfrec.layout import Reading
+from beam_tfrec.formats.voc import lists, masks, xml
+from beam_tfrec.layout import Reading, some_paths, within
 from beam_tfrec.model import Annotation, File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
-from beam_tfrec.threads import map_ahead
-
-_MASK_FOLDER = re.compile(r"(?i)(.*/|)(segmentation(class|object)\w*|trimaps)(?=/|$)")
-_FILES_AS_EVIDENCE = 24
 
 
 class VocLayout(ImageLayout, frozen=True, kw_only=True, tag="voc"):
-    pass
+    object_masks: list[str] = []  # folders, which --masks reads
+
+    def paths(self) -> Iterator[str]:
+        yield from (*super().paths(), *self.object_masks)
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield from super().describe()
+        if self.object_masks:
+            yield "Masks", some_paths(self.object_masks)
 
 
-def _class_names(file: File) -> list[str] | None:
-    """None unless the file is VOC's."""
-    with suppress(Rejection):
-        root = xml.parse_xml(text.read_label_file(file))
-        return [box.name for box in xml.boxes(root)[0]]
-    return None
+def _class_folder(path: str) -> str:
+    return re.sub(r"(?i)(?<=segmentation)object(?=/|$)", "Class", path)
 
 
 def _is_cvat(file: File) -> bool:
     return b"<annotations>" in head(file, 256) and b"<object>" not in head(file)
-
-
-def _sampled_classes(tree: Tree) -> list[list[str]]:
-    """The classes in each of a few XML files that are VOC's, from all over the input."""
-    files = tree.files("xml")
-    files = files[:: len(files) // _FILES_AS_EVIDENCE + 1]
-    found = map_ahead(_class_names, files, storage.backend(files[0].path).in_flight)
-    return [classes for classes in found if classes is not None]
 
 
 def _has_declared_size(image: File, sample: Sample) -> bool:
@@ -63,49 +55,101 @@ class Voc(ImageFiles[VocLayout]):
 
     @classmethod
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:
-        annotated = tree.folders("xml")
+        pictures = tree.folders("image")
+        objects = [x for x in pictures if options.masks and masks.OF_OBJECTS.match(x)]
+        annotated = tree.folders("xml") or Counter({x: pictures[x] for x in objects})
         own_lists = [] if options.classes else own_class_lists(tree)
-        if all(map(_is_cvat, tree.files("xml"))):
+        if not objects and all(map(_is_cvat, tree.files("xml"))):
             return []
-        sampled = _sampled_classes(tree) if len(own_lists) > 1 or not options.format else []
-        if not sampled and not options.format:
+        sampled = xml.sampled_classes(tree) if len(own_lists) > 1 or not options.format else []
+        if not sampled and not objects and not options.format:
             return []
-        masks = {match[0] for x in tree.folders("image") if (match := _MASK_FOLDER.match(x))}
-        images = [x for x in tree.folders("image") if not _MASK_FOLDER.match(x)]
+        images = [x for x in pictures if not masks.FOLDER.match(x)]
         if not images:
             raise no_images(tree)
         splits = split_folders(annotated)
+        listed = lists.find(tree, annotated, "segmentation" if objects else "main")
         # An unknown name is a split's only if it has annotations.
-        for split, paths in (*split_folders(images, known_only=True).items(), *lists.find(tree)):
+        for split, paths in (*split_folders(images, known_only=True).items(), *listed):
             splits[split] = sorted({*splits.get(split, ()), *paths})
         used = {name for classes in sampled for name in classes}
+        unused = masks.of_other_tasks(pictures)
+        of_objects = sorted(x for x in unused if objects and masks.OF_OBJECTS.match(x))
+        of_classes = [] if tree.folders("xml") else list(map(_class_folder, of_objects))
         layout = VocLayout(
-            images=tops(images, masks),
-            annotations=tops(annotated),
+            images=tops(images, unused),
+            annotations=tops(tree.folders("xml")),
+            object_masks=of_objects,
             splits=splits,
             classes=fitting_class_list(own_lists, used, cls.task),
-            ignored=dict.fromkeys(sorted(masks), "It is a segmentation mask"),
+            ignored={x: why for x, why in unused.items() if x not in (*of_objects, *of_classes)},
         )
-        of_masks = sum(n for x, n in tree.folders("image").items() if x not in images)
+        of_masks = sum(n for x, n in pictures.items() if x not in images)
         return [Reading(layout, images=annotated.total() + of_masks)]
 
     def __init__(self, layout: VocLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, options)
-        self._lists = [
-            (split, path)
-            for split, paths in layout.splits.items()
-            for path in paths
-            if names.suffix(path) == "txt"
-        ]
-        self.side_files |= {path for _, path in self._lists}
-        self.listed_folders = tuple({lists.scope_of(path) for _, path in self._lists})
+        self._lists = lists.Lists(layout.splits)
+        self.side_files |= self._lists.paths
+        self.listed_folders = self._lists.scopes
+        if options.masks and not layout.object_masks:
+            raise DatasetError(
+                f"--masks: no SegmentationObject is in {options.layout or tree.input.title}."
+            )
+        self._input, self._objects = tree.input, layout.object_masks if options.masks else []
+        self._in_objects = within(self._objects)
+        self._in_classes = within(map(_class_folder, self._objects))
+        self._class_names: dict[int, str] = {}
+        if self._objects:
+            own = (
+                class_lists.read_classes(tree.file(x), self.task) if (x := layout.classes) else None
+            )
+            self._class_names = dict(listed.entries) if (listed := own or self.given) else {}
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
         yield from super().declared(tree)
-        for split, path in self._lists:
-            yield from lists.lines(tree.file(path), split, tree.spaced_stems)
+        yield from self._lists.lines(tree)
+
+    def role(self, file: File, kind: str) -> Role | None:
+        if self._objects and kind == "image":
+            if file.name in self._in_objects:
+                return "annotation"
+            if file.name in self._in_classes:
+                return "side"
+        return super().role(file, kind)
+
+    def _counterpart(
+        self, name: str, own: list[str], others: list[str], suffix: str
+    ) -> File | None:
+        """The file of the same name, in the nearest of the other folders."""
+        top = max((x for x in own if x in names.upwards(name)), key=len)
+        below = name[len(top) :].lstrip("/").rpartition(".")[0]
+        nearest = max(
+            others, key=lambda x: len({*names.upwards(x)} & {*names.upwards(name)}), default=None
+        )
+        return (
+            None if nearest is None else self._input.find(f"{nearest}/{below}.{suffix}".lstrip("/"))
+        )
+
+    def _with_masks(self, sample: Sample) -> Sample:
+        if file := self._counterpart(sample.source, self.layout.annotations, self._objects, "png"):
+            return masks.with_masks(sample, file)
+        raise Rejection("mask_missing", "It has no file in SegmentationObject")
+
+    def _parse_mask(self, file: File) -> list[Item | Unpaired]:
+        """One that has an XML file is read with that."""
+        if self._counterpart(file.name, self._objects, self.layout.annotations, "xml"):
+            return []
+        of_classes = self._input.find(_class_folder(file.name))
+        try:
+            sample = masks.without_xml(file, of_classes, self._class_names)
+        except Rejection as rejection:
+            sample = flag(Sample(file.name), rejection.code, rejection.detail)
+        return [Annotation(sample, f"{names.stem(file.name)}.xml")]
 
     def parse(self, file: File) -> list[Item | Unpaired]:
+        if self._objects and file.name in self._in_objects and names.is_image(file.name):
+            return self._parse_mask(file)
         own = names.stem(file.name)
         sample, written = Sample(file.name), ""
         try:
@@ -118,6 +162,8 @@ class Voc(ImageFiles[VocLayout]):
                 sample = flag(sample, code, detail)
             if not width:
                 sample = flag(sample, "size_missing", "<size> is missing or 0")
+            if self._objects:
+                sample = self._with_masks(sample)
         except Rejection as rejection:
             sample = flag(sample, rejection.code, rejection.detail)
             if rejection.code == "not_an_annotation":

@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from beam_tfrec.formats.shared import names, text
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import File, SplitLine
 from beam_tfrec.splits import canonical_split, split_in_name, split_of_folder
 
-_IMAGE_SETS = re.compile(r"(?i)(.*/|)imagesets/(main/|)([^/]+)\.txt")
+_IMAGE_SETS = re.compile(r"(?i)(.*/|)imagesets/(main/|segmentation/|)([^/]+)\.txt")
 _VOC_SUBSET = re.compile(r".+_(train|val|trainval|test)")
 _PRESENCE = re.compile(r"\s-?[01]$")
 
@@ -20,7 +20,7 @@ def scope_of(path: str) -> str:
     return match[1] if match else path[: path.rfind("/") + 1]
 
 
-def lines(file: File, split: str, spaced_stems: set[str]) -> Iterator[SplitLine]:
+def _lines(file: File, split: str, spaced_stems: set[str]) -> Iterator[SplitLine]:
     """The first column, though an id may have spaces too."""
     scope = scope_of(file.name)
     for row in text.lines(text.read_text(file)):
@@ -33,13 +33,29 @@ def lines(file: File, split: str, spaced_stems: set[str]) -> Iterator[SplitLine]
         yield SplitLine(path, split, file.name, scope)
 
 
-def _by_dataset(files: list[File]) -> dict[str, dict[str, File]]:
-    """For each dataset folder, its lists by name: from ImageSets/Main, ImageSets or the folder."""
+class Lists:
+    """Those that a layout names."""
+
+    def __init__(self, splits: Mapping[str, list[str]]) -> None:
+        named = ((split, path) for split, paths in splits.items() for path in paths)
+        self._lists = [(split, path) for split, path in named if names.suffix(path) == "txt"]
+        self.paths = {path for _, path in self._lists}
+        self.scopes = tuple(set(map(scope_of, self.paths)))
+
+    def lines(self, tree: Tree) -> Iterator[SplitLine]:
+        for split, path in self._lists:
+            yield from _lines(tree.file(path), split, tree.spaced_stems)
+
+
+def _by_dataset(files: list[File], task: str) -> dict[str, dict[str, File]]:
+    """For each dataset folder, its lists by name: from ImageSets/TASK, ImageSets or the folder."""
     tiers: dict[str, dict[int, dict[str, File]]] = defaultdict(lambda: defaultdict(dict))
+    ranks = {"main/": 0, "": 1, f"{task}/": -1}
     for file in files:
         home, _, name = file.name.rpartition("/")
         if match := _IMAGE_SETS.fullmatch(file.name):
-            tiers[match[1]][0 if match[2] else 1][match[3]] = file
+            if (tier := ranks.get(match[2].lower())) is not None:
+                tiers[match[1]][tier][match[3]] = file
         elif "imagesets" not in home.lower() and re.fullmatch(r"(?i)[a-z_]+(\d{4})?\.txt", name):
             if split := split_of_folder(name[:-4].removesuffix("_list")):
                 tiers[scope_of(file.name)][2][split] = file
@@ -72,9 +88,9 @@ def _splits(files: dict[str, File]) -> list[tuple[str, File]]:
     return [entry for entry in whole if entry[0].lower() != "all"] or by_class
 
 
-def find(tree: Tree) -> Iterator[tuple[str, list[str]]]:
+def find(tree: Tree, annotated: Collection[str], task: str) -> Iterator[tuple[str, list[str]]]:
     """Each split with a list of it, in each dataset folder that has annotations."""
     texts = {*tree.side_files(r"(?i).*\.txt"), *tree.files("txt")}
-    for scope, files in _by_dataset(sorted(texts, key=lambda file: file.name)).items():
-        if any(f"{folder}/".startswith(scope) for folder in tree.folders("xml")):
+    for scope, files in _by_dataset(sorted(texts, key=lambda file: file.name), task).items():
+        if any(f"{folder}/".startswith(scope) for folder in annotated):
             yield from ((split, [file.name]) for split, file in _splits(files))

@@ -2,20 +2,25 @@
 
 import math
 import threading
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 from lxml import etree
 
+from beam_tfrec import storage
 from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.shared import shapes
-from beam_tfrec.formats.shared.text import declared_size, malformed, numbers, truth
-from beam_tfrec.model import Box
+from beam_tfrec.formats.shared.text import declared_size, malformed, numbers, read_label_file, truth
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.model import Box, File
+from beam_tfrec.threads import map_ahead
 
 Element = Any
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 _ROTATED = ("cx", "cy", "w", "h", "angle")
 _TAGS_KEPT = 1024
+_FILES_AS_EVIDENCE = 24
 _OBJECT_TAGS = ("{*}object", "{*}Object", "{*}OBJECT")
 
 
@@ -153,3 +158,21 @@ def image_facts(root: Element) -> tuple[str, float, float]:
     size = _children(fields["size"]) if "size" in fields else {}
     filename = _text(fields, "filename") or _text(fields, "path")
     return filename, *declared_size(_text(size, "width"), _text(size, "height"))
+
+
+def _class_names(file: File) -> list[str] | None:
+    """None unless the file is VOC's."""
+    with suppress(Rejection):
+        root = parse_xml(read_label_file(file))
+        return [box.name for box in boxes(root)[0]]
+    return None
+
+
+def sampled_classes(tree: Tree) -> list[list[str]]:
+    """The classes in each of a few XML files that are VOC's, from all over the input."""
+    files = tree.files("xml")
+    if not files:
+        return []
+    files = files[:: len(files) // _FILES_AS_EVIDENCE + 1]
+    found = map_ahead(_class_names, files, storage.backend(files[0].path).in_flight)
+    return [classes for classes in found if classes is not None]
