@@ -74,6 +74,22 @@ def test_every_object_has_every_keypoint_and_they_follow_a_resize(tmp_path):
     assert "Labelled keypoints" in (tmp_path / "out/report.html").read_text()
 
 
+def test_the_finding_on_a_file_of_keypoints_says_how_to_convert_it(tmp_path):
+    files = coco({"keypoints": POINTS})
+    files["person_keypoints_train.json"] = files.pop("pets.json")
+    files["instances_train.json"] = coco({})["pets.json"]
+    assert KEY + "x" not in converted(tmp_path, files)["0.jpg"]
+    [issue] = read_issues(tmp_path / "out")
+    assert "keypoints, which are written if --annotations" in issue["message"]
+
+
+def test_keypoints_stay_on_an_image_that_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    files = coco({"keypoints": POINTS}) | {"0.jpg": picture(0, (48, 64), exif=exif)}
+    assert points_of(converted(tmp_path, files)["0.jpg"])[0] == ("nose", 16, 12, 2)
+
+
 def test_keypoints_as_tools_write_them(tmp_path):
     ways = [
         {"keypoints": [[16, 12, 2.0], [0, 0, 0], [48, 24, 2.0]]},

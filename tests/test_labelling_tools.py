@@ -184,6 +184,12 @@ def test_cvat_shapes(tmp_path):
     assert not any(b"secret" in x for x in dataset_bytes(tmp_path / "out").values())
 
 
+@pytest.mark.parametrize("files", [cvat(BOX), labelme(DOG, imageData=as_base64(picture()))])
+def test_classes_can_be_renamed(tmp_path, files):
+    records = converted(tmp_path, files, rename_classes="dog=wolf")
+    assert list(map(pixel_boxes, records.values())) == [[("wolf", 8, 6, 32, 24)]]
+
+
 def test_cvat_skeletons(tmp_path):
     points = (
         '<points label="nose" points="10,10" occluded="1"/><points label="tail" points="30,20"/>'
