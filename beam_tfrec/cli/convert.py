@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import gc
+import importlib.abc
 import os
 import sys
 import time
@@ -54,9 +55,13 @@ def parse_flags(
     return parse_options(format, vars(ours)), others
 
 
-def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
+def _is_local(options: Options, beam_flags: Sequence[str]) -> bool:
+    """Whether the run needs none of Beam's runners and filesystems but the direct ones."""
     ours = all("://" not in path or path.startswith("gs://") for _, path in options.paths())
-    local = ours and all("direct" in flag.lower() for flag in beam_flags if not flag.isdecimal())
+    return ours and all("direct" in flag.lower() for flag in beam_flags if not flag.isdecimal())
+
+
+def _import_beam(local: bool) -> None:
     hidden = [name for name in _UNUSED_LOCALLY if local and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that we never use
@@ -66,15 +71,29 @@ def _import_beam(options: Options, beam_flags: Sequence[str]) -> None:
         _ = beam_tfrec.convert
     finally:
         gc.freeze()
-        # Arrow would import pandas in each fork, only to ask whether a value is one of its types.
-        for name in set(hidden) - {"pandas"}:
+        for name in hidden:
             del sys.modules[name]
+
+
+class _WithoutPandas(contextlib.AbstractContextManager[None], importlib.abc.MetaPathFinder):
+    """Arrow would import pandas in each fork, only to ask whether a value is of its types."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self)
 
 
 def convert(format: str | None, arguments: Sequence[str], program: str) -> int:
     started = time.monotonic()
     options, beam_flags = parse_flags(format, arguments, program)
-    _import_beam(options, beam_flags)
+    local = _is_local(options, beam_flags)
+    _import_beam(local)
     from beam_tfrec.cli.progress import show_progress
     from beam_tfrec.manifest import read_last_run
     from beam_tfrec.running import launch, runners
@@ -85,7 +104,8 @@ def convert(format: str | None, arguments: Sequence[str], program: str) -> int:
     if note:
         print(note, flush=True)
     try:
-        manifest, up_to_date, notes = launch.launch(options, beam_options, show_progress)
+        with _WithoutPandas() if local else contextlib.nullcontext():
+            manifest, up_to_date, notes = launch.launch(options, beam_options, show_progress)
     except DatasetError as error:
         with contextlib.suppress(StorageError):
             failed = read_last_run(output)
