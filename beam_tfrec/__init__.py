@@ -17,7 +17,7 @@ from beam_tfrec.errors import (
 from beam_tfrec.version import __version__
 
 if TYPE_CHECKING:
-    from beam_tfrec.model import Box, Finding, Sample
+    from beam_tfrec.model import Box, Finding, Mask, Sample
     from beam_tfrec.reading.load import load
     from beam_tfrec.reading.records import Records
     from beam_tfrec.running.launch import convert
@@ -32,6 +32,7 @@ __all__ = [
     "DatasetError",
     "Error",
     "Finding",
+    "Mask",
     "OutputError",
     "QuestionError",
     "ReadSamples",
@@ -50,7 +51,7 @@ __all__ = [
 
 # Imported on first use: reading needs no Beam, and converting no TensorFlow.
 _HOMES = {
-    "model": ("Box", "Finding", "Sample"),
+    "model": ("Box", "Finding", "Mask", "Sample"),
     "reading.load": ("load",),
     "reading.records": ("Records",),
     "running.launch": ("convert",),

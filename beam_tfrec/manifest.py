@@ -50,6 +50,7 @@ class Split(Struct, kw_only=True):
     rejected: int = 0
     skipped: int = 0
     classes: dict[str, int] = {}
+    pixels: dict[str, int] = {}  # of each class in the masks; "" for those that are ignored
     image_formats: dict[str, int] = {}
     ranges: dict[str, tuple[int, int]] = {}
     shards: list[Shard]
@@ -84,6 +85,7 @@ class Manifest(Struct, kw_only=True):
     read_as: list[dict[str, str]] = []  # for each input, its layout in words
     classes: list[Class] = []
     image_classes: list[Class] = []  # of the whole image, where there are boxes too
+    mask_classes: list[Class] = []  # of the pixels, likewise
     coarse_classes: list[Class] = []
     keypoints: list[str] = []  # their names, in each object's order
     features: dict[str, Key] = {}

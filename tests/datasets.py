@@ -87,6 +87,17 @@ def classification(count):
     return {f"{NAMES[class_of(i, count)]}/{i:04d}.jpg": picture(i, SIZE) for i in range(count)}
 
 
+def segmentation(count):
+    """The box is of the class, and the rest is ignored."""
+    masks = {}
+    for index in range(count):
+        plane = np.full(SIZE, 255, np.uint8)
+        plane[BOX[1] : BOX[3], BOX[0] : BOX[2]] = class_of(index, count)
+        Image.fromarray(plane).save(encoded := io.BytesIO(), "PNG")
+        masks[f"masks/{index:04d}.png"] = encoded.getvalue()
+    return _images(count) | masks | {"classes.txt": "cat\ndog\n"}
+
+
 def cifar_rows(count):
     return np.stack([pixels(i).transpose(2, 0, 1).ravel() for i in range(count)])
 
@@ -119,5 +130,6 @@ def mnist(count):
 
 
 FORMATS = {
-    x.__name__: x for x in (voc, coco, yolo, csv_boxes, labelme, cvat, classification, cifar, mnist)
+    x.__name__: x
+    for x in (voc, coco, yolo, csv_boxes, labelme, cvat, classification, segmentation, cifar, mnist)
 }

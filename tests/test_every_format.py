@@ -29,7 +29,7 @@ def dataset(request, tmp_path_factory):
 
 
 def class_name(record):
-    return record.get("image/class/text", record.get("image/object/class/text"))[0].decode()
+    return next(x for key, x in record.items() if key.endswith("/class/text"))[0].decode()
 
 
 def test_tensorflow_reads_what_the_manifest_says(dataset, tmp_path):
@@ -44,6 +44,10 @@ def test_tensorflow_reads_what_the_manifest_says(dataset, tmp_path):
         if manifest["task"] == "detection":
             assert pixel_boxes(record) == [(class_name(record), *datasets.BOX)]
             assert record["image/object/class/label"] == [1 + (class_name(record) == "dog")]
+        elif manifest["task"] == "segmentation":
+            mask = tf.io.decode_png(record["image/segmentation/class/encoded"][0], channels=1)
+            assert mask[6, 8, 0] == int(class_name(record) == "dog")
+            assert np.count_nonzero(mask != 255) == 16 * 12
         else:
             assert record["image/class/label"] == [class_name(record) == "dog"]
     for shard in manifest["splits"]["train"]["shards"]:

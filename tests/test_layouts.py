@@ -270,7 +270,8 @@ def contents(output, names):
     found = []
     for split in manifest["splits"]:
         for x in Records(output, split):
-            classes = x.get("image/object/class/text", [x.get("image/class/text", x.get("kind"))])
+            listed = x.get("image/object/class/text") or x.get("image/segmentation/class/text")
+            classes = listed or [x.get("image/class/text", x.get("kind"))]
             plain = [names.get(name.decode(), name.decode()) for name in classes]
             found.append((split, x.get("image/key/sha256", x.get("n")), plain))
     return sorted(found)

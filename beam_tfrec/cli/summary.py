@@ -54,11 +54,16 @@ def _splits(manifest: Manifest) -> Iterator[str]:
 
 
 def _classes(manifest: Manifest) -> Iterator[str]:
-    totals: Counter[str] = Counter()
+    totals, is_masks = Counter[str](), manifest.task == "segmentation"
     for split in manifest.splits.values():
-        totals.update(split.classes)
+        totals.update(
+            {x: split.pixels.get(x, 0) for x in split.classes} if is_masks else split.classes
+        )
     if totals.total():
-        things = plural(totals.total(), "object" if manifest.task == "detection" else "image")
+        things = plural(
+            totals.total(),
+            "object" if manifest.task == "detection" else "pixel" if is_masks else "image",
+        )
         shown = [f"{printable(x, 40)}\0{n:,}" for x, n in totals.most_common(_CLASSES_SHOWN)]
         more = [f"and {len(totals) - len(shown):,} more"] if len(totals) > len(shown) else []
         yield f"\n{things} in {plural(len(totals), 'class')}"

@@ -1,5 +1,6 @@
 """Giving each class its id."""
 
+import math
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,8 @@ Ids = dict[str, int]
 
 def _numbered(found: Iterable[str], feature: Feature) -> Ids:
     names = sorted(found)
+    if feature.last_id < math.inf:  # in a mask, 0 is the background
+        names.sort(key=lambda name: not is_background(name))
     entries = enumerate(names, 1) if feature.first_id else number_names(names, "classification")
     return {name: id for id, name in sorted(entries)}
 
@@ -89,5 +92,10 @@ def class_ids(
             _refuse_unlisted(used, census, ids, given.source)
     else:
         ids = _own_ids(used, census, feature, findings)
+    for name in (name for name, id in ids.items() if id > feature.last_id):
+        raise DatasetError(
+            f"The class {name!r} would have the id {ids[name]}, and a mask's ids end at "
+            f"{feature.last_id}. Choose and number the classes with --classes."
+        )
     findings += _lookalikes(used, census, ids)
     return ids

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from beam_tfrec import features
 from beam_tfrec.engine.users_samples import without_classes
 from beam_tfrec.errors import DatasetError
+from beam_tfrec.features.segmentation import with_names
 from beam_tfrec.findings import finding, flag
 from beam_tfrec.formats.shared import names
 from beam_tfrec.model import Classes, Finding, Sample
@@ -50,6 +51,7 @@ def mend(sample: Sample, options: Options, matches: Matches) -> Sample:
         label, coarse = (x and new_names.get(x, x) for x in (sample.label, sample.coarse_label))
         labels = sample.labels and tuple(new_names.get(x, x) for x in sample.labels)
         sample = replace(sample, boxes=boxes, label=label, labels=labels, coarse_label=coarse)
+        sample = replace(sample, mask=with_names(sample.mask, lambda x: new_names.get(x, x)))
     return sample
 
 

@@ -28,6 +28,7 @@ def _split(name: str, schema: Schema, tally: Tally) -> Split:
         rejected=fates["rejected"],
         skipped=fates["skipped"],
         classes={label: classes[label] for label in schema.main_ids},
+        pixels={str(x): n for x, n in sorted(tally.of("pixels", name).items())},
         image_formats={str(x): n for x, n in sorted(tally.of("image_format", name).items())},
         ranges={
             subject: x for (split, subject), x in sorted(tally.ranges.items()) if split == name

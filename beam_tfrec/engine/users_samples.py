@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from beam_tfrec import storage
 from beam_tfrec.errors import DatasetError
+from beam_tfrec.features.users_masks import with_sound_mask
 from beam_tfrec.findings import flag
 from beam_tfrec.formats.shared import names
 from beam_tfrec.model import Box, File, Image, Sample
@@ -74,7 +75,7 @@ def checked(sample: Sample) -> Sample:
     try:
         if not all(isinstance(box, Box) for box in sample.boxes):
             raise ValueError("`boxes` has to hold Boxes")
-        sample = _with_file(replace(sample, image=_as_image(sample.image)))
+        sample = with_sound_mask(_with_file(replace(sample, image=_as_image(sample.image))))
         light = replace(
             sample,
             image=None,
@@ -101,7 +102,14 @@ def checked(sample: Sample) -> Sample:
 def without_classes(sample: Sample) -> Sample:
     """For a sample that the steps did not finish, whose classes they might have renamed."""
     return replace(
-        sample, boxes=(), label=None, labels=None, coarse_label=None, image=None, extra={}
+        sample,
+        boxes=(),
+        label=None,
+        labels=None,
+        coarse_label=None,
+        mask=None,
+        image=None,
+        extra={},
     )
 
 

@@ -8,14 +8,19 @@ from beam_tfrec.features.keypoints import Keypoints
 from beam_tfrec.features.label import CoarseLabel, Label
 from beam_tfrec.features.labels import Labels
 from beam_tfrec.features.masks import Masks
+from beam_tfrec.features.segmentation import Segmentation
 from beam_tfrec.manifest import Class, Manifest
 from beam_tfrec.model import Task
 
 # In the order in which they are fitted. The first of a dataset's has its `classes`.
-BOXES, MASKS, KEYPOINTS = Boxes(), Masks(), Keypoints()
+BOXES, MASKS, KEYPOINTS, SEGMENTATION = Boxes(), Masks(), Keypoints(), Segmentation()
 LABEL, LABELS, COARSE_LABEL = Label(), Labels(), CoarseLabel()
-ALL = BOXES, MASKS, KEYPOINTS, LABEL, LABELS, COARSE_LABEL
-OF_TASK: dict[Task, Feature] = {"detection": BOXES, "classification": LABEL}
+ALL = BOXES, MASKS, KEYPOINTS, SEGMENTATION, LABEL, LABELS, COARSE_LABEL
+OF_TASK: dict[Task, Feature] = {
+    "detection": BOXES,
+    "segmentation": SEGMENTATION,
+    "classification": LABEL,
+}
 
 
 def named(names: Iterable[str]) -> list[Feature]:
@@ -45,7 +50,11 @@ def class_list(feature: Feature, manifest: Manifest) -> list[Class]:
     """The manifest's list that holds, or is to hold, a feature's classes."""
     if manifest.task == task_of([feature]) != "images":
         return manifest.classes
-    others = {LABEL.name: manifest.image_classes, COARSE_LABEL.name: manifest.coarse_classes}
+    others = {
+        LABEL.name: manifest.image_classes,
+        COARSE_LABEL.name: manifest.coarse_classes,
+        SEGMENTATION.name: manifest.mask_classes,
+    }
     return others.get(feature.classes_of, [])
 
 

@@ -56,7 +56,7 @@ def _is_drawn_upright(sample: Sample, header: Header, notes: Notes) -> bool:
         if fits == (False, True):
             notes.append(("orientation_applied", f"{subject}, and the boxes follow it"))
             return True
-    if sample.boxes:
+    if sample.boxes or sample.mask:
         notes.append(("orientation_assumed", f"{subject}; nothing tells if the boxes follow it"))
     else:
         notes.append(("orientation_applied", subject))

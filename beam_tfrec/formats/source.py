@@ -93,9 +93,10 @@ class Source:
         if not role and not kind and "image" in self.format.kinds and input.may_be_image(file):
             if file.name not in self._ignored and holds_image(file):
                 role = self.format.role(file, kind := "image")
+        is_picture = kind == "image" and role != "annotation"  # a mask is none
         if role == "side":
             yield FileCount(1)
-        elif not (input.may_be_image if kind == "image" else input.may_annotate)(file):
+        elif not (input.may_be_image if is_picture else input.may_annotate)(file):
             yield FileCount(1, "not_chosen")
         elif role == "image":
             yield file  # it is counted once it is paired

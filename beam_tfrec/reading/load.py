@@ -36,7 +36,10 @@ def _pairs(sample: Tensors, *, label: str | None, yolo: bool) -> tuple[Any, Any]
     if yolo:
         classes = tf.cast(targets["labels"], tf.float32)[..., None]
         return sample["image"], tf.concat([targets["boxes"], classes], axis=-1)
-    return sample["image"], targets["label"] if targets.keys() == {"label"} else targets
+    return sample["image"], next(iter(targets.values())) if targets.keys() in (
+        {"label"},
+        {"mask"},
+    ) else targets
 
 
 def _in_batches(
@@ -65,7 +68,7 @@ def load(
     label: str | None = None,
     **shaping: Any,
 ) -> tf.data.Dataset:
-    """Dicts of `image` with `label`, or with `boxes` and `labels`; or of a table's columns.
+    """Dicts of `image` with `label`, `mask`, or `boxes` and `labels`; or of a table's columns.
 
     Args:
         path: An output folder, local or `gs://`.

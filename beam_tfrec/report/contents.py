@@ -6,6 +6,7 @@ from typing import Any
 
 from lxml.builder import E
 
+from beam_tfrec.features import SEGMENTATION, class_list
 from beam_tfrec.features.boxes import CENTRES, GRID
 from beam_tfrec.features.feature import Caption
 from beam_tfrec.manifest import Class, Key, Manifest
@@ -52,6 +53,21 @@ def classes(manifest: Manifest, tally: Tally) -> Iterator[Element]:
         rows.append(E.p(E.small(f"No sample has {plural(len(unused), 'listed class')}: {names}")))
     heading = div("class heading", E.div("Class"), *map(E.div, counts), E.div())
     yield section("Classes", note, div("card", heading, *rows, style=f"--splits:{len(counts)}"))
+
+
+def pixels(manifest: Manifest, tally: Tally) -> Iterator[Element]:
+    if totals := tally.of("pixels"):
+        ids = {x.name: x.id for x in class_list(SEGMENTATION, manifest)}
+        rows = (
+            div(
+                "class",
+                E.div(swatch(Caption(str(x), ids[str(x)]), 60) if x else "ignored"),
+                bar(count, max(totals.values())),
+                E.small(f"{count / totals.total():.2%}"),
+            )
+            for x, count in sorted(totals.items(), key=lambda x: (-x[1], x[0]))
+        )
+        yield section("Pixels by class", "Over all splits", div("card", *rows, style="--splits:1"))
 
 
 def _rounded(count: int) -> str:

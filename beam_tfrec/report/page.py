@@ -139,6 +139,7 @@ def render_report(manifest: Manifest, tally: Tally) -> bytes:
         div("overview", *_read_as(manifest), *_splits(manifest)),
         *_findings(manifest, tally),
         *contents.classes(manifest, tally),
+        *contents.pixels(manifest, tally),
         *contents.columns(manifest, tally),
         *contents.shapes(tally),
         *([section("Samples", "Drawn at random", gallery(samples))] if samples else []),

@@ -20,7 +20,7 @@ def class_names(classes: list[Class]) -> str:
 
 
 def side_files(manifest: Manifest) -> Iterator[tuple[str, bytes]]:
-    if manifest.task in ("detection", "classification"):
+    if manifest.task in ("detection", "classification", "segmentation"):
         yield folder.LABEL_MAP, label_map(manifest.classes).encode()
         yield folder.CLASS_NAMES, class_names(manifest.classes).encode()
     if manifest.settings["compression"] == "none":  # TFDS reads no gzipped shards

@@ -175,6 +175,8 @@ class Statistics:
 
 
 def _binned(subject: str, values: list[Any]) -> Counter[Any]:
+    if subject == "pixels":  # each image's own counts
+        return sum(values, Counter[str]())
     if subject not in HISTOGRAMS:
         return Counter(values)
     bins = {value: HISTOGRAMS[subject].bin(value) for value in set(values)}

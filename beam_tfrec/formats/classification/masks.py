@@ -9,7 +9,7 @@ from beam_tfrec.formats.classification import folder_names
 from beam_tfrec.formats.classification.evidence import Images, some_names
 from beam_tfrec.formats.shared.names import base_name, folder_of, stem, suffix
 
-_SEGMENTATION = "look like images and their masks, as in segmentation, which is not read yet"
+_SEGMENTATION = "look like images and their masks, which pipelines.segmentation reads"
 _MASK_NAME = r"(?i:[\da-f)][ _-](?:mask|seg|gt)\w*\.(?:png|tif+|gif|bmp)$)"
 _FOLDERS_OF_A_PAIRING = 4
 

@@ -20,6 +20,7 @@ OWN_LIST = re.compile(
     r"|predefined_classes)\.txt|.*\.(names|pbtxt)|_darknet\.labels|dataset_meta\.json"
 )
 _BACKGROUND = ("background", "__background__", "_background_")
+_CLASSES_OF: dict[Task, Any] = {"detection": "boxes", "segmentation": "segmentation"}
 _CVAT_LINE = re.compile(r"(.*):(\d+,\d+,\d+)?:[^:]*:[^:]*")
 
 
@@ -29,6 +30,7 @@ def is_background(name: str) -> bool:
 
 def number_names(listed: list[str], task: Task) -> Entries:
     """Ids for classes in their order: from 1 for detection, where 0 is the background."""
+    listed = [name for name in listed if name != "__ignore__"]  # LabelMe's, whose id is -1
     if task == "detection":
         return list(enumerate(listed[1:] if listed and is_background(listed[0]) else listed, 1))
     if all(re.fullmatch(r"0|[1-9][0-9]{0,6}", name) for name in listed):
@@ -141,7 +143,7 @@ def checked(source: str, entries: Iterable[tuple[int, str]], task: Task = "detec
             raise DatasetError(
                 f"{source} gives {name!r} the id {id}; ids go from 0 to {limits.CLASS_ID:,}."
             )
-    return Classes(source, listed, "boxes" if task == "detection" else "label")
+    return Classes(source, listed, _CLASSES_OF.get(task, "label"))
 
 
 def read_classes(file: File, task: Task) -> Classes:

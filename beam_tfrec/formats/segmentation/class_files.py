@@ -1,0 +1,100 @@
+"""Files that name a mask's classes: tables of ids or colours, and plain lists."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from beam_tfrec.errors import DatasetError
+from beam_tfrec.formats.shared import class_lists, delimited, names, text
+from beam_tfrec.formats.shared.format import own_class_lists
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.model import File
+
+_TABLE = r"(?i).*(class|label|colou?r|palette|legend|meta).*\.(csv|tsv|json)"
+_LARGEST = 1 << 17  # in bytes
+_NAME_COLUMNS = ("name", "classname", "classnames", "title", *delimited.CLASS_COLUMNS)
+_ID_COLUMNS = ("pixelvalue", "value", "id", "classid", "index")
+_COLOUR_COLUMNS = ("color", "colour", "rgb", "hex")
+_CHANNEL_COLUMNS = (("r", "red"), ("g", "green"), ("b", "blue"))
+_TRIPLE = r"(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})"
+# CVAT's `road:128,64,128::`, and CamVid's `128 64 128 Road`.
+_COLOURED_LINE = re.compile(
+    rf"(?P<before>.*?)[\s:,]*(?<!\d)(?P<colour>{_TRIPLE})(:.*|\s*(?P<after>\D*))"
+)
+
+
+class Entry(NamedTuple):
+    id: int
+    name: str
+    colour: int | None = None
+
+
+def _colour(written: str) -> int | None:
+    if match := re.search(_TRIPLE, written):
+        return int.from_bytes(bytes(map(int, match.groups())))
+    return int(match[1], 16) if (match := re.fullmatch(r"#?([0-9a-fA-F]{6})", written)) else None
+
+
+def _of_rows(heading: list[str], rows: list[list[str]]) -> Iterator[Entry]:
+    name, id, colour = (
+        delimited.find_column(heading, x) for x in (_NAME_COLUMNS, _ID_COLUMNS, _COLOUR_COLUMNS)
+    )
+    apart = [delimited.find_column(heading, x) for x in _CHANNEL_COLUMNS]
+    channels = apart if colour is None else [colour]
+    if name is None or (id is None and None in channels):
+        raise ValueError("it needs a column of names, and one of ids or colours")
+    for number, row in enumerate(rows):
+        written = " ".join(row[x] for x in channels if x is not None)
+        yield Entry(number if id is None else int(row[id]), row[name], _colour(written))
+
+
+def _of_table(file: File) -> list[Entry]:
+    rows = list(delimited.rows(text.read_text(file), file.name))
+    found = delimited.find_heading(rows, lambda row: delimited.find_column(row, _NAME_COLUMNS))
+    line, heading = found[0] if found else (0, [])
+    return list(_of_rows(heading, [cells for number, cells in rows if number > line]))
+
+
+def _of_json(file: File) -> list[Entry]:
+    """Objects with a colour each, as Supervisely lists classes; or a map from id to name."""
+    content: Any = json.loads(text.read_text(file))
+    if isinstance(content, dict) and content and all(map(str.isdecimal, content)):
+        return [Entry(id, name) for id, name in class_lists.indexed_names(content).items()]
+    items = content.get("classes") if isinstance(content, dict) else content
+    if not isinstance(items, list) or not items or not all(isinstance(x, dict) for x in items):
+        return []
+    return list(_of_rows(list(items[0]), [[str(x[key]) for key in items[0]] for x in items]))
+
+
+def _of_lines(file: File) -> list[Entry]:
+    lines = [x for x in text.lines(text.read_text(file)) if not x.startswith("# ")]
+    matches = [match for line in lines if (match := _COLOURED_LINE.fullmatch(line))]
+    if len(matches) < len(lines):
+        return []
+    return [
+        Entry(id, x["before"] or x["after"], _colour(x["colour"])) for id, x in enumerate(matches)
+    ]
+
+
+def read(file: File) -> list[Entry]:
+    readers = {"csv": _of_table, "tsv": _of_table, "json": _of_json}
+    try:
+        entries = readers.get(names.suffix(file.name), _of_lines)(file)
+    except (ValueError, LookupError, RecursionError) as error:
+        raise DatasetError(f"{file.name} is not a list of classes: {error}.") from None
+    if entries:
+        class_lists.checked(file.name, (entry[:2] for entry in entries))
+    return entries or [Entry(*x) for x in class_lists.read_classes(file, "segmentation").entries]
+
+
+def own_lists(tree: Tree) -> dict[str, list[Entry]]:
+    """Each file that is named like a list of classes, and is one."""
+    texts = [x for x in tree.files("txt") if re.search(r"(?i)colou?r", names.base_name(x.name))]
+    found = {}
+    for file in (*tree.side_files(_TABLE), *own_class_lists(tree), *texts):
+        if file.size < _LARGEST:
+            with suppress(DatasetError):
+                found[file.name] = read(file)
+    return found

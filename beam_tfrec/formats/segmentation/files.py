@@ -1,0 +1,200 @@
+"""Telling masks from images, by their names and their pixels, and finding each one's image."""
+
+import heapq
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from beam_tfrec.features import mask_pixels
+from beam_tfrec.findings import Rejection
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.nearness import is_image_folder
+from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.model import File
+from beam_tfrec.options import Options
+from beam_tfrec.splits import is_plain_folder, split_in_name, words
+
+_WORD = (
+    r"(?:mask|label|annotation|annot|anno?|seg(?:mentation|map)?(?:class|object)?|trimap|manual"
+    r"|ground[ _-]?truth|gt(?:fine|coarse)?)s?"
+)
+_IN_FOLDER = re.compile(rf"(?i)(?:(?<![a-z])|(?<=train)|(?<=val)|(?<=test)){_WORD}(?![a-z])")
+_ENDING = re.compile(rf"(?i)(?<=[^ _.-])(?:[ _.-]+|(?<=\d)){_WORD}(?:\d?|[ _.-]+[a-z]+|_\d)$")
+_BEGINNING = re.compile(rf"(?i){_WORD}(?:[ _.-]+(?=.)|(?=\d))")
+_ANY_ENDING = re.compile(r"(?<=.)[ _.-]+[^\W_]*[^\W\d_][^\W_]*$")
+_ANY_BEGINNING = re.compile(r"[^\W\d_]+[ _.-]*(?=\d)")
+_Way = tuple[bool, str, str]  # whether the images are named like masks; and both patterns
+_SAMPLED, _LISTED, _GROUPS_OPENED, _FILES_OPENED = 64, 512, 40, 3
+_RUN_OF_A_MASK = 5  # in pixels, on average. A photograph's is below 2.
+
+
+def _words_apart(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
+@lru_cache(maxsize=4096)
+def as_labels(folder: str) -> str:
+    """The folder under a name that shows what it has in common with its images' folder."""
+    return _IN_FOLDER.sub("_labels_", _words_apart(folder))
+
+
+class Kind(NamedTuple):
+    """What files have in common that are all masks, or all not."""
+
+    folder: str  # the words of the folder that says what they are, less any split
+    stem: str  # a pattern
+    suffix: str
+    split: str
+
+    @property
+    def is_named_mask(self) -> bool:
+        return self.stem != "*" or _IN_FOLDER.search(self.folder) is not None
+
+
+@lru_cache(maxsize=4096)
+def _folder_kind(folder: str) -> tuple[str, str]:
+    parts = [_IN_FOLDER.sub(r" \g<0> ", _words_apart(x)) for x in folder.split("/")[::-1]]
+    telling = next((x for x in parts if _IN_FOLDER.search(x) or is_image_folder(x)), None)
+    tokens = re.split(r"[\s_.-]+", telling) if telling else words(parts[0])
+    kind = " ".join(x.lower() for x in tokens if x and not split_in_name(x))
+    return kind, next(filter(None, map(split_in_name, parts)), "")
+
+
+def kind_of(path: str) -> Kind:
+    stem, (folder, split) = names.stem(path), _folder_kind(names.folder_of(path))
+    if ending := _ENDING.search(stem):
+        pattern = f"*{ending[0]}"
+    else:
+        pattern = f"{beginning[0]}*" if (beginning := _BEGINNING.match(stem)) else "*"
+    return Kind(folder, pattern.lower(), names.suffix(path), split)
+
+
+def _is_mask(file: File) -> bool:
+    try:
+        runs = mask_pixels.decode(file)
+    except Rejection:
+        return False
+    if _RUN_OF_A_MASK * len(runs.lengths) <= runs.lengths.sum() or len(runs.values) <= 4:
+        return True
+    # JPEG leaves noise all over a mask of fine detail.
+    distances = mask_pixels.nearest(runs.colours, [0, 0xFFFFFF])[1]
+    return bool(runs.counts()[distances < 32].sum() > 0.95 * runs.lengths.sum())
+
+
+def _rank(file: File) -> tuple[int, str]:
+    return zlib.crc32(file.name.encode()), file.name
+
+
+def _images(tree: Tree) -> Iterator[File]:
+    """All of them, from another listing."""
+    return (x for x in tree.input.files() if names.is_image(x.name) and not tree.filter.reason(x))
+
+
+def _with_twins(kinds: dict[Kind, list[File]]) -> list[Kind]:
+    """PNGs that have the names of photographs."""
+    photos = {names.stem(x.name) for kind in kinds if kind.suffix != "png" for x in kinds[kind]}
+    pngs = (kind for kind in kinds if kind.suffix == "png")
+    return [
+        x for x in pngs if 2 * sum(names.stem(y.name) in photos for y in kinds[x]) > len(kinds[x])
+    ]
+
+
+def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
+    """Some files of each kind that holds masks. Only a hint in a name gets a file opened."""
+    files = tree.files("image")
+    if options.annotations:
+        files = heapq.nsmallest(_LISTED, filter(tree.input.may_annotate, _images(tree)), _rank)
+    kinds = defaultdict(list)
+    for file in sorted(files, key=_rank):
+        kinds[kind_of(file.name)].append(file)
+    others = [x for x in kinds if options.format and not is_image_folder(x.folder)]
+    if options.annotations and options.format:
+        return {kind: found[:_SAMPLED] for kind, found in kinds.items()}
+    for suspects in ([x for x in kinds if x.is_named_mask], _with_twins(kinds), others):
+        masks = {}
+        for kind in sorted(suspects, key=lambda x: (-len(kinds[x]), x))[:_GROUPS_OPENED]:
+            opened = kinds[kind][:_FILES_OPENED]
+            if 2 * sum(map(_is_mask, opened)) >= len(opened):
+                masks[kind] = kinds[kind][:_SAMPLED]
+        if masks:
+            # What holds in one split holds in all.
+            known = {kind._replace(split=""): None for kind in masks}
+            return {x: kinds[x][:_SAMPLED] for x in suspects if x._replace(split="") in known}
+    return {}
+
+
+def _keys(stem: str, pattern: str = "*") -> Iterator[tuple[str, str]]:
+    """What a name may share with its partner's, each with the pattern that gives it."""
+    yield stem, "*"
+    if pattern != "*":
+        before, _, after = pattern.partition("*")
+        yield stem[len(before) : len(stem) - len(after)], pattern
+    if ending := _ANY_ENDING.search(stem):
+        yield stem[: ending.start()], f"*{ending[0]}"
+    if beginning := _ANY_BEGINNING.match(stem):
+        yield stem[beginning.end() :], f"{beginning[0]}*"
+
+
+class Paired(NamedTuple):
+    """One kind of masks, and their images."""
+
+    kind: Kind
+    sample: list[File]
+    folders: Counter[str]
+    names: str
+    image_names: str
+    image_kinds: set[Kind]
+
+
+def paired(
+    masks: dict[Kind, list[File]], tree: Tree, options: Options
+) -> tuple[list[Paired], Counter[str]]:
+    """The kinds whose names lead to images; and the folders of all that is no mask."""
+    wanted = defaultdict(list)
+    for kind, sample in masks.items():
+        for file in sample:
+            for key, pattern in _keys(names.stem(file.name).lower(), kind.stem):
+                wanted[key].append((kind, pattern, file.name))
+    folders: dict[Kind, Counter[str]] = defaultdict(Counter)
+    matches: dict[Kind, dict[_Way, set[str]]] = defaultdict(lambda: defaultdict(set))
+    image_kinds, images = defaultdict(set), Counter[str]()
+    for file in _images(tree):
+        own, folder = kind_of(file.name), names.folder_of(file.name)
+        if own in masks and (not options.annotations or tree.input.may_annotate(file)):
+            folders[own][folder] += 1
+        elif tree.input.may_be_image(file):
+            images[folder] += 1
+            for key, image_pattern in _keys(names.stem(file.name).lower()):
+                for kind, pattern, name in wanted.get(key, ()):
+                    if not (kind.split and own.split) or kind.split == own.split:
+                        way = own.is_named_mask, pattern, image_pattern
+                        matches[kind][way].add(name)
+                        image_kinds[kind, way].add(own)
+    found = []
+    for kind, ways in sorted(matches.items()):
+        way = min(ways, key=lambda x: (-len(ways[x]), x[0], len(x[1] + x[2]), x))
+        if options.format or 2 * len(ways[way]) >= len(masks[kind]):
+            pattern, of_images = f"{way[1]}.{kind.suffix}", image_kinds[kind, way]
+            found.append(Paired(kind, masks[kind], folders[kind], pattern, way[2], of_images))
+    return found, images
+
+
+def alternatives(found: list[Paired]) -> list[list[Paired]]:
+    """Sets of masks of which each could be the dataset's, such as two annotators'."""
+    if standard := [x for x in found if x.kind.folder == "segmentation class"]:
+        return [standard]
+    families = defaultdict(list)
+    for one in found:
+        families[one.kind.folder, one.kind.stem].append(one)
+    splits = [split for own in families.values() for split in {x.kind.split for x in own}]
+    return [found] if len(splits) == len(set(splits)) else list(families.values())
+
+
+def lie_in_classes(folders: Iterable[str]) -> bool:
+    """Whether they are like `benign/masks` and `malignant/masks`, where the classes may count."""
+    parts = (x.split("/") for x in folders)
+    homes = {next((x for x in own[::-1] if not is_plain_folder(as_labels(x))), "") for own in parts}
+    return sum(not (re.search(r"\d", x) or split_in_name(as_labels(x))) for x in homes - {""}) > 1

@@ -1,0 +1,53 @@
+"""Which files are masks, whose they are, and what their values mean."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+from msgspec import Struct
+
+from beam_tfrec.formats.shared import names
+from beam_tfrec.formats.shared.image_files import ImageLayout
+from beam_tfrec.layout import some_paths
+
+Values = Literal["ids", "colours"]
+Unlisted = Literal["ask", "ignore", "nearest"]
+
+
+@cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    return re.compile("(.+)".join(map(re.escape, pattern.split("*", 1))), re.IGNORECASE)
+
+
+def key_of(path: str, pattern: str) -> str | None:
+    """What stands for the `*`, if the file's name fits a pattern such as `*_mask.png`."""
+    match = _expression(pattern).fullmatch(f"{names.stem(path)}.{names.suffix(path)}")
+    return match[match.lastindex or 0] if match else None
+
+
+class MaskFiles(Struct, frozen=True, forbid_unknown_fields=True):
+    folders: list[str]
+    names: str = "*.png"
+    image_names: str = "*"  # without an extension
+
+
+class SegmentationLayout(ImageLayout, frozen=True, kw_only=True, tag="segmentation"):
+    masks: list[MaskFiles] = []
+    values: Values = "ids"
+    # Each value's class, or "" to ignore it. With none, each value is a class of that name.
+    legend: dict[str, str] = {}
+    unlisted: Unlisted = "ask"
+
+    def paths(self) -> Iterator[str]:
+        yield from super().paths()
+        yield from (folder for files in self.masks for folder in files.folders)
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield from super().describe()
+        found = (f"{x.names} in {some_paths(x.folders)}" for x in self.masks)
+        yield "Masks", "; ".join(found)
+        legend = some_paths(
+            f"{value} is {name or 'ignored'}" for value, name in self.legend.items()
+        )
+        yield "Values", f"{self.values}: {legend or 'each is a class'}"
