@@ -88,8 +88,9 @@ def test_steps_merges_and_choices_are_the_same(flink, voc, tmp_path):
     for name, flags in (("direct", {}), ("flink", cluster)):
         beam_tfrec.convert(output=tmp_path / name, **options, **flags)
         rows = ({"n": n, "wave": np.arange(n % 5.0)} for n in range(500))
-        beam_tfrec.write(rows, tmp_path / name / "rows", **flags)
+        beam_tfrec.write(rows, tmp_path / f"{name}-rows", **flags)
     assert dataset_bytes(tmp_path / "flink") == dataset_bytes(tmp_path / "direct")
+    assert dataset_bytes(tmp_path / "flink-rows") == dataset_bytes(tmp_path / "direct-rows")
     assert len(read_manifest(f"{tmp_path}/flink").read_as) == 2
 
 
