@@ -71,7 +71,8 @@ class Segmentation(Feature):
             if len(names) > IGNORE + 1:
                 raise mask_pixels.unreadable(f"It has {len(names):,} classes")
             paint = np.array([names.index(name) for name in of_values], np.uint8)
-            paint = paint[mask_pixels.nearest(runs.meant(mask.by_colour), values)[0]]
+            if (found := tuple(runs.meant(mask.by_colour).tolist())) != values:
+                paint = paint[mask_pixels.nearest(found, values)[0]]
             plane = mask_pixels.resized(runs.painted(paint), geometry.stored)
             if runs.size == geometry.stored:
                 counts = np.bincount(paint, runs.counts(), len(names))

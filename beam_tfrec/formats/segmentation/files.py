@@ -113,7 +113,8 @@ def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
     others = [x for x in kinds if options.format and not is_image_folder(x.folder)]
     if options.annotations and options.format:
         return {kind: found[:_SAMPLED] for kind, found in kinds.items()}
-    for suspects in ([x for x in kinds if x.is_named_mask], _with_twins(kinds), others):
+    named = [x for x in kinds if x.is_named_mask]
+    for suspects in (named, _with_twins(kinds), others):
         masks = {}
         for kind in sorted(suspects, key=lambda x: (-len(kinds[x]), x))[:_GROUPS_OPENED]:
             opened = kinds[kind][:_FILES_OPENED]
@@ -123,7 +124,7 @@ def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
             # What holds in one split holds in all.
             known = {kind._replace(split=""): None for kind in masks}
             return {x: kinds[x][:_SAMPLED] for x in suspects if x._replace(split="") in known}
-    return {}
+    return {x: kinds[x][:_SAMPLED] for x in named if options.format}
 
 
 def _keys(stem: str, pattern: str = "*") -> Iterator[tuple[str, str]]:

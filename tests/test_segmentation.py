@@ -1,0 +1,255 @@
+"""Masks of classes, and VOC's masks of objects."""
+
+import io
+from collections import Counter
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from PIL import Image
+
+import beam_tfrec
+from beam_tfrec import DatasetError, Mask, Records, Sample
+from beam_tfrec.formats.voc.palette import COLOURS
+from tests.answers import assert_replays, offered
+from tests.helpers import convert, picture, read_issues, write, xml
+
+MASK = "image/segmentation/class/encoded"
+RGB = np.array([(0, 0, 0), (200, 0, 0), (0, 0, 250)], np.uint8)
+TABLE = "name, r, g, b\nsky, 0, 0, 0\nroad, 200, 0, 0\ncar, 0, 0, 250\n"
+IDS = np.zeros((48, 64), np.uint8)
+IDS[8:24, 8:32], IDS[32:, 40:] = 1, 2
+BINARY = np.minimum(IDS, 1)
+
+
+def encoded(array, format="PNG", palette=None, **options):
+    image, file = Image.fromarray(array), io.BytesIO()
+    if palette is not None:
+        image.putpalette(palette)
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def in_voc(array):
+    return encoded(array, palette=b"".join(x.to_bytes(3) for x in COLOURS))
+
+
+def decoded(png):
+    image = Image.open(io.BytesIO(png))
+    assert image.mode == "L"
+    return np.asarray(image)
+
+
+def pairs(*masks, name="masks/{}.png", image="images/{}.jpg"):
+    images = {image.format(n): picture(n) for n in range(len(masks))}
+    return images | {name.format(n): mask for n, mask in enumerate(masks)}
+
+
+def masks_of(output, split="train"):
+    return {x["image/filename"].decode(): decoded(x[MASK]) for x in Records(output, split)}
+
+
+@pytest.fixture
+def converted(tmp_path):
+    """The first image's mask, the classes' names and the findings' codes."""
+
+    def run(files, **options):
+        source, output = write(tmp_path / "in", files), tmp_path / "out"
+        manifest = convert(None, source, output, overwrite=True, **options)
+        names = [x["name"] for x in manifest["classes"]]
+        codes = {x["code"] for x in read_issues(output) if not x["code"].startswith("image_")}
+        return min(masks_of(output).items())[1], names, codes
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("mask", "lists", "expected", "names"),
+    [
+        (encoded(IDS), {}, IDS, ["0", "1", "2"]),
+        (encoded(IDS.astype(np.uint16)), {"classes.txt": "a\nb\nc"}, IDS, ["a", "b", "c"]),
+        (encoded(IDS), {"_classes.csv": "Pixel Value; Class\n0;a\n1;b\n2;c"}, IDS, ["a", "b", "c"]),
+        (in_voc(IDS * 9), {}, IDS * 9, ["0", "9", "18"]),
+        (encoded(BINARY * 255), {}, BINARY, ["background", "foreground"]),
+        (encoded(BINARY > 0), {"classes.txt": "lung"}, BINARY, ["background", "lung"]),
+        (encoded(IDS * 127), {}, IDS, ["#000000", "#7f7f7f", "#fefefe"]),
+        (encoded(RGB[IDS]), {"class_dict.csv": TABLE}, IDS, ["sky", "road", "car"]),
+        (encoded(2 - IDS, palette=RGB[::-1].tobytes()), {"colors.csv": TABLE}, IDS, None),
+        (encoded(RGB[IDS]), {"labelmap.txt": "a:0,0,0::\nb:200,0,0::\nc:0,0,250::"}, IDS, None),
+        (encoded(RGB[IDS]), {}, (3 - IDS) % 3, ["#000000", "#0000fa", "#c80000"]),
+        (encoded(np.dstack([IDS * 0, BINARY * 255])), {}, BINARY, None),
+    ],
+    ids=range(12),
+)
+def test_every_kind_of_mask_becomes_grey_ids(converted, mask, lists, expected, names):
+    found, classes, codes = converted(pairs(mask, mask) | lists)
+    assert (found == expected).all()
+    assert classes == (names or classes)
+    assert not codes
+
+
+@pytest.mark.parametrize(
+    ("image", "name"),
+    [
+        ("{}.jpg", "{}_mask.png"),
+        ("{}.jpg", "{}.png"),
+        ("train/{}.jpg", "train_labels/{}_L.png"),
+        ("data/{}_sat.jpg", "data/{}_mask.png"),
+        ("img/image_{}.jpg", "gt/mask_{}.png"),
+    ],
+)
+def test_masks_are_paired_by_name_and_the_layout_replays(tmp_path, image, name):
+    files = pairs(encoded(IDS), encoded(BINARY), name=name, image=image)
+    assert_replays("segmentation", write(tmp_path / "in", files), tmp_path)
+    assert [x.max() for _, x in sorted(masks_of(tmp_path / "first").items())] == [2, 1]
+
+
+def test_images_and_masks_may_lie_apart(tmp_path):
+    write(tmp_path, pairs(encoded(IDS), name="b/{}.png", image="a/{}.png"))
+    convert("segmentation", None, tmp_path / "o", images=tmp_path / "a", annotations=tmp_path / "b")
+    assert (masks_of(tmp_path / "o")["0.png"] == IDS).all()
+
+
+def test_a_lossy_mask_is_rounded_where_its_classes_are_known(converted):
+    found, _, codes = converted(
+        pairs(encoded(np.roll(BINARY, 3) * 255, "JPEG"), name="m/{}_gt.jpg")
+    )
+    assert (found == np.roll(BINARY, 3)).all()
+    assert codes == {"mask_pixels_rounded"}
+
+
+def test_a_lossy_mask_of_unknown_colours_is_refused(tmp_path):
+    files = pairs(encoded(RGB[np.roll(IDS, 3)], "JPEG"), name="masks/{}.jpg")
+    with pytest.raises(DatasetError, match="colours with --classes"):
+        convert("segmentation", write(tmp_path / "in", files), tmp_path / "out")
+
+
+def test_an_unlisted_colour_never_becomes_background(tmp_path, converted):
+    colours = RGB[IDS]
+    colours[0, 0] = 9, 99, 9
+    found, _, codes = converted(pairs(encoded(colours)) | {"classes.csv": TABLE})
+    assert (found[0, 0], codes) == (255, {"mask_pixels_ignored"})
+    colours[:8, :8] = 180, 9, 9
+    files = pairs(encoded(colours)) | {"classes.csv": TABLE}
+    answers = offered(None, write(tmp_path / "in", files), tmp_path / "asked", "#b40909")
+    assert [converted(files, **flags)[0][0, 0] for flags in answers] == [255, 1]
+
+
+def test_it_asks_if_255_may_be_a_class(tmp_path, converted):
+    plane = BINARY * 255
+    plane[0, 0] = 2
+    files = pairs(encoded(plane))
+    answers = offered(None, write(tmp_path / "in", files), tmp_path / "asked", "may be ignored")
+    assert [converted(files, **flags)[0][8, 8] for flags in answers] == [255, 2, 1]
+
+
+def test_it_asks_which_set_of_masks_and_takes_none_for_the_images(tmp_path):
+    files = pairs(encoded(IDS), name="labels/{}.png") | pairs(encoded(BINARY))
+    source = write(tmp_path / "in", files)
+    for flags, top in zip(offered(None, source, tmp_path / "asked"), (2, 1), strict=True):
+        convert(None, source, tmp_path / str(top), **flags)
+        assert masks_of(tmp_path / str(top))["0.jpg"].max() == top
+
+
+def test_masks_follow_size_and_orientation(converted):
+    found, _, codes = converted(pairs(encoded(IDS[::2, ::2])))
+    assert (found == IDS).all()
+    assert codes == {"size_scaled"}
+    assert (converted(pairs(encoded(IDS * 9)), resize=12)[0] == IDS[::4, ::4] * 9).all()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = {"images/0.jpg": picture(size=(48, 64), exif=exif), "masks/0.png": encoded(IDS)}
+    found, _, codes = converted(turned)
+    assert (found == IDS).all()
+    assert codes == {"orientation_applied"}
+
+
+def test_unfit_masks_are_rejected(converted):
+    files = pairs(*[encoded(IDS)] * 4, encoded(IDS[:, :20]), encoded(IDS)[:-30])
+    assert converted(files, max_rejected=2)[2] == {"size_mismatch", "mask_unreadable"}
+
+
+def test_classes_are_renamed_and_dropped(tmp_path, converted):
+    files = pairs(encoded(RGB[IDS])) | {"class_dict.csv": TABLE}
+    found, names, _ = converted(files, rename_classes="car=road")
+    assert (found == BINARY).all()
+    assert names == ["sky", "road"]
+    kept = write(tmp_path, {"kept.txt": "car\nsky"}) / "kept.txt"
+    found, _, codes = converted(files, classes=kept, drop_unlisted_classes=True)
+    assert (found == np.array([1, 255, 0])[IDS]).all()
+    assert "mask_class_dropped" in codes
+
+
+def test_voc_has_its_own_lists_and_objects_for_masks(tmp_path):
+    files = pairs(*[in_voc(IDS)] * 2, name="SegmentationClass/{}.png", image="JPEGImages/{}.jpg")
+    boxes = [("dog", 40, 32, 64, 48), ("cat", 7, 7, 33, 25)]  # not in the masks' order
+    for n in range(2):
+        files[f"SegmentationObject/{n}.png"] = in_voc(IDS)
+        files[f"Annotations/{n}.xml"] = xml(f"{n}.jpg", boxes)
+        files[f"ImageSets/Segmentation/{('train', 'val')[n]}.txt"] = str(n)
+    source = write(tmp_path / "in", files | {"ImageSets/Main/train.txt": "0\n1"})
+    assert list(convert(None, source, tmp_path / "boxes")["splits"]) == ["train"]
+    assert "pipelines.segmentation" in (tmp_path / "boxes/issues.jsonl").read_text()
+    convert("segmentation", source, tmp_path / "classes")
+    assert list(masks_of(tmp_path / "classes", "val")) == ["1.jpg"]
+    convert("voc", source, tmp_path / "objects", masks=True)
+    [record] = Records(tmp_path / "objects", "val")
+    assert np.array_equal([*map(decoded, record["image/object/mask"])], [IDS == 2, IDS == 1])
+
+
+def test_users_give_masks_and_load_pads_them(tmp_path):
+    path = write(tmp_path, {"m.png": encoded(IDS)}) / "m.png"
+    given = IDS, path, Mask(image=IDS * 100, classes={0: "0", 100: "1", 200: "2"})
+    samples = [Sample(f"{n}.jpg", image=picture(n), mask=x) for n, x in enumerate(given)]
+    beam_tfrec.write(samples, output=tmp_path / "out", direct_num_workers=1)
+    loaded = beam_tfrec.load(tmp_path / "out", image_size=64, fit="pad", batch_size=3)
+    [batch] = loaded.as_numpy_iterator()
+    assert (batch["mask"] == np.pad(IDS, [(8, 8), (0, 0)], constant_values=255)).all()
+
+
+def test_a_step_adds_a_mask_to_boxes(tmp_path):
+    source = write(tmp_path / "in", {"a.jpg": picture(), "a.xml": xml()})
+    manifest = convert("voc", source, tmp_path / "out", steps=[lambda x: replace(x, mask=IDS)])
+    assert [x["id"] for x in manifest["mask_classes"]] == [0, 1, 2]
+    assert (masks_of(tmp_path / "out")["a.jpg"] == IDS).all()
+
+
+ROBOFLOW = 547649, 478592, 103502, 643265, 3399660, 20885, 1116780, 13387277, 80005, 371116, 4427269
+DUBAI = 671029, 6228274, 1204749, 536161, 2305492, 203510
+LABELME = {0: 281170, 5: 873, 6: 118231, 7: 7256, 9: 44403, 15: 67696, 18: 14002, 255: 10369}
+
+
+@pytest.mark.parametrize(
+    ("folder", "pixels"),
+    [
+        ("voc_masks/voc2012", {0: 72224, 9: 78930, 12: 27632, 255: 8714}),
+        ("voc_masks/labelme_export", LABELME),
+        ("binary_masks/lungs", {0: 764671, 1: 283905}),
+        ("binary_masks/membrane", {0: 385895, 1: 1186969}),
+        ("binary_masks/roboflow_index", dict(enumerate(ROBOFLOW))),
+        ("colour_masks/dubai", dict(enumerate(DUBAI)) | {255: 306}),
+    ],
+)
+def test_public_masks(data, tmp_path, folder, pixels):
+    manifest = convert("segmentation", data / folder, tmp_path)
+    [(name, split)], counts = manifest["splits"].items(), Counter()
+    for record in Records(tmp_path, name):
+        counts += Counter(dict(enumerate(Image.open(io.BytesIO(record[MASK])).histogram())))
+    ids = {x["name"]: x["id"] for x in manifest["classes"]} | {"": 255}
+    assert counts == pixels == {ids[x]: n for x, n in split["pixels"].items()}
+
+
+@pytest.mark.parametrize(
+    ("folder", "pixels"),
+    [
+        ("voc2012", {"dog": 27632, "chair": 78930}),
+        ("labelme_export", {"bottle": 873, "bus": 118231, "person": 67696, "sofa": 14002}),
+    ],
+)
+def test_public_masks_of_objects(data, tmp_path, folder, pixels):
+    convert("voc", data / "voc_masks" / folder, tmp_path, masks=True)
+    counts = Counter()
+    for x in Records(tmp_path):
+        for name, mask in zip(x["image/object/class/text"], x["image/object/mask"], strict=True):
+            counts[name.decode()] += int(decoded(mask).sum())
+    assert pixels.items() <= counts.items()
