@@ -1,15 +1,101 @@
-"""Reading images with no classes."""
+"""Images with no classes, and the columns of the lists that name them."""
 
-from beam_tfrec.formats.shared.format import Format
+from collections.abc import Iterator
+from itertools import combinations
+
+from msgspec.structs import replace
+
+from beam_tfrec.formats.classification import by_list, exported, kept_columns
+from beam_tfrec.formats.classification.detect import MADE_UP, all_splits
+from beam_tfrec.formats.classification.evidence import Images as Evidence
+from beam_tfrec.formats.classification.layout import ListLayout
+from beam_tfrec.formats.classification.list_columns import FoundList, about_images, found_lists
+from beam_tfrec.formats.classification.listed import ListedImages
+from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.layout import Layout, Reading
+from beam_tfrec.layout import Reading, flag_text, question, some_paths
+from beam_tfrec.model import File, Sample
 from beam_tfrec.options import Options
 
+_NO_COLUMNS = flag_text("keep_columns", "none"), "All the images, with no columns."
 
-class Images(Format[Layout]):
-    layout_type, task, kinds = Layout, "images", ()
-    looks_for = "images with no classes"
+
+class ImagesLayout(ListLayout, frozen=True, kw_only=True, tag="images"):
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield "Labels", "none"
+        yield from super().describe()
+
+
+def _answer(listed: FoundList) -> tuple[str, str]:
+    columns = some_paths(map(kept_columns.key_of, listed.table.other_columns()))
+    return flag_text("annotations", listed.file.path), f"The images that it names, with {columns}."
+
+
+def _name_most(lists: list[FoundList], images: Evidence) -> bool:
+    return 2 * images.coverage({image for listed in lists for image in listed.named}) >= 1
+
+
+def _ask_if_unclear(lists: list[FoundList], tree: Tree, images: Evidence) -> None:
+    answers = [*map(_answer, lists), _NO_COLUMNS]
+    for one, other in combinations(lists, 2):
+        is_parallel = one.split == other.split and one.table.heading != other.table.heading
+        if is_parallel and not one.named.keys().isdisjoint(other.named):
+            doubt = f"{one.file.name} and {other.file.name} give an image different columns."
+            raise question(doubt, answers)
+    if lists and not tree.input.is_narrowed:
+        named = some_paths(listed.file.name for listed in lists)
+        if all(map(by_list.is_made_up, lists)):
+            raise question(f"{named} may hold a model's output, or placeholders.", answers)
+        if not _name_most(lists, images):
+            raise question(f"Most of the images have no row in {named}.", answers)
+
+
+def _layout(tree: Tree, options: Options, images: Evidence) -> ImagesLayout:
+    found, errors = found_lists(tree, images)
+    if errors and options.keep_columns != kept_columns.NONE:
+        raise errors[0]
+    real = [x for x in found if tree.input.is_named(x.file) or not by_list.is_made_up(x)]
+    layout = ImagesLayout(images=tops(images.counts), keep_columns=kept_columns.ALL)
+    layout = kept_columns.completed(layout, real or found, options)
+    _ask_if_unclear([x for x in found if x.file.name in layout.columns], tree, images)
+    if layout.columns:  # the images to predict have a list of their names alone
+        bare = (x for x in real if x.split == "test" and x.file.name not in layout.columns)
+        if "test" not in layout.splits and not any(x.split for x in layout.columns.values()):
+            choice = {x: replace(x.columns, describes=True) for x in bare}
+            layout = by_list.with_lists(layout, choice)
+    layout = replace(layout, splits=all_splits(layout, images.counts, tree, images))
+    layout = by_list.with_lists(layout, by_list.split_lists(layout, real, images))
+    ignored = {
+        x.file.name: "The columns and the splits were taken from elsewhere"
+        if x in real
+        else MADE_UP
+        for x in found
+        if x.file.name not in layout.columns
+    }
+    return replace(layout, ignored=ignored)
+
+
+class Images(ListedImages[ImagesLayout]):
+    layout_type, task, kinds = ImagesLayout, "images", ("image",)
+    looks_for = "images with no classes, and the columns of any list that names them"
 
     @classmethod
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:
+        if not tree.folders("image"):
+            return []
+        if (export := exported.find(tree)) and not export.columns.has_labels:
+            return [Reading(export.layout(ImagesLayout))]
+        images = Evidence(tree, options.split_of or {})
+        if options.format:
+            return [Reading(_layout(tree, options, images))]
+        # As a table, such a list would be published without its images.
+        lists = about_images(found_lists(tree, images)[0], images)
+        if _name_most(lists, images):
+            doubt = f"{lists[0].file.name} names the images, and gives them no classes."
+            raise question(doubt, [("python -m pipelines.images", cls.looks_for)])
         return []
+
+    def without_annotation(self, image: File) -> Sample:
+        if any(columns.describes for columns in self.layout.columns.values()):
+            return super().without_annotation(image)
+        return Sample(image.name, file=image)

@@ -20,7 +20,7 @@ except ModuleNotFoundError:
         "beam_tfrec.Records reads without it."
     ) from None
 
-from beam_tfrec.reading.arguments import at_least, require, require_one_of, shaping_for
+from beam_tfrec.reading.arguments import at_least, columns_of, require, require_one_of, shaping_for
 from beam_tfrec.reading.parsing import Tensors, parse_rows
 from beam_tfrec.reading.recipe import Recipe
 from beam_tfrec.reading.stream import runs_of, serialized, traced
@@ -29,9 +29,22 @@ _BATCH_TO_PARSE = 256
 _BATCHES_AHEAD, _SAMPLES_AHEAD = 4, 32
 
 
-def _pairs(sample: Tensors, *, label: str | None, yolo: bool) -> tuple[Any, Any]:
-    if label is not None:
-        return {key: x for key, x in sample.items() if key != label}, sample[label]
+def _row_pairs(row: Tensors, label: str) -> tuple[Any, Any]:
+    return {key: x for key, x in row.items() if key != label}, row[label]
+
+
+def _column_pairs(sample: Tensors, label: str, keys: Sequence[str]) -> tuple[Any, Any]:
+    return {x: sample[x] for x in ("image", *keys)} if keys else sample["image"], sample[label]
+
+
+def _with_target(sample: Tensors, label: str) -> Tensors:
+    """A column that only some samples have, such as those of train, is a list of one or none."""
+    message = f"label={label!r}: an image of this split has no value there."
+    with tf.control_dependencies([tf.debugging.assert_equal(tf.size(sample[label]), 1, message)]):
+        return sample | {label: sample[label][0]}
+
+
+def _pairs(sample: Tensors, *, yolo: bool) -> tuple[Any, Any]:
     targets = {key: x for key, x in sample.items() if key != "image"}
     if yolo:
         classes = tf.cast(targets["labels"], tf.float32)[..., None]
@@ -70,6 +83,8 @@ def load(
 ) -> tf.data.Dataset:
     """Dicts of `image` with `label`, `mask`, or `boxes` and `labels`; or of a table's columns.
 
+    Where an image has any number of labels, `label` is 1 at each of their ids, and else 0.
+
     Args:
         path: An output folder, local or `gs://`.
         split: By default the only split, or else `train`.
@@ -82,7 +97,8 @@ def load(
         worker: `(index, count)`: this worker's share. Shares differ by one sample at most.
         as_supervised: Give the `(input, target)` pairs that Keras' `fit` takes.
         keys: Stored features to add, such as `image/filename`. Of a table, the only ones to read.
-        label: A table's target column. It implies `as_supervised`.
+            Images with no annotation have all their columns, unless `keys` or `label` is given.
+        label: The target column. It implies `as_supervised`, and `keys` are then inputs.
 
     Keyword arguments for images:
         fit: `stretch` to that size, or keep the aspect ratio and `crop` or `pad`, centred.
@@ -118,9 +134,17 @@ def load(
     )
     for key in keys:
         require_one_of("keys", key, catalog.features)
-    require(label is None or catalog.task == "table", "label", label, "a table to take it from")
-    if catalog.task == "table" and (as_supervised or label is not None):
-        require_one_of("label", label, catalog.features)
+    columns = columns_of(catalog)
+    if label is not None or (as_supervised and catalog.task in ("table", "images")):
+        require(columns, "label", label, "a table, or images with columns, to take it from")
+        require_one_of("label", label, columns)
+    if catalog.task == "images" and label is None:
+        keys = keys or columns
+    wanted = [*keys, *filter(None, [label])]
+    if catalog.task != "table":
+        given = ("image", *(("label",) if catalog.task == "classification" else ()))
+        for key in set(given).intersection(wanted):
+            raise UsageError(f"load has its own {key!r}: rename that column with --rename_keys.")
     share = worker or (0, 1)
     is_pair = np.shape(share) == (2,) and all(at_least(0, x) for x in share)
     require(is_pair, "worker", worker, "two integers: (index, count)")
@@ -135,11 +159,11 @@ def load(
         records = records.repeat(None if repeat is True else repeat)
 
     if catalog.task == "table":
-        columns = {x: catalog.features[x] for x in (*(keys or catalog.features), label) if x}
+        parsed = {x: catalog.features[x] for x in (wanted if keys else columns)}
         dataset = _in_batches(
-            records, partial(parse_rows, features=columns), batch_size, drop_remainder
+            records, partial(parse_rows, features=parsed), batch_size, drop_remainder
         )
-    elif (recipe := Recipe(catalog, shape, keys)).takes_batches:
+    elif (recipe := Recipe(catalog, shape, wanted)).takes_batches:
         dataset = _in_batches(records, recipe, batch_size, drop_remainder)
     else:
         if batch_size not in (None, 1) and None in recipe.size:
@@ -148,9 +172,17 @@ def load(
             chances = tf.data.Dataset.random(seed + index, rerandomize_each_iteration=True)
             records = tf.data.Dataset.zip(records, chances)
         dataset = records.map(traced(recipe), tf.data.AUTOTUNE)
-        dataset = dataset.batch(batch_size, drop_remainder) if batch_size else dataset
-    if as_supervised or shape.yolo or label is not None:
-        dataset = dataset.map(traced(partial(_pairs, label=label, yolo=shape.yolo)))
+        if label is not None and catalog.features[label].optional:
+            dataset = dataset.map(traced(partial(_with_target, label=label)))
+        if batch_size:
+            # Padding would invent values, so uneven columns are ragged, as a table's are.
+            batch = dataset.batch if None in recipe.size else dataset.ragged_batch
+            dataset = batch(batch_size, drop_remainder)
+    if label is not None:
+        pairs = _row_pairs if catalog.task == "table" else partial(_column_pairs, keys=keys)
+        dataset = dataset.map(traced(partial(pairs, label=label)))
+    elif as_supervised or shape.yolo:
+        dataset = dataset.map(traced(partial(_pairs, yolo=shape.yolo)))
 
     # A tf.distribute strategy must not divide a share again, nor count on having enough files.
     options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy

@@ -5,12 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import combinations, starmap
 from os.path import commonprefix
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.classification.evidence import NEARLY_ALL, Candidate, Images, some_names
-from beam_tfrec.formats.classification.layout import ClassificationLayout, Column, Columns
+from beam_tfrec.formats.classification.layout import (
+    ClassificationLayout,
+    Column,
+    Columns,
+    ListLayout,
+)
 from beam_tfrec.formats.classification.list_columns import FoundList, is_number
 from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.folders import tops
@@ -18,14 +24,13 @@ from beam_tfrec.formats.shared.plausibility import implausibility
 from beam_tfrec.layout import flag_text, some_paths
 from beam_tfrec.storage import blobs
 
+_Layout = TypeVar("_Layout", bound=ListLayout)
 Choice = dict[FoundList, Columns]
 # Kaggle's sample_submission.csv gives every test image a made-up label.
 _MADE_UP = re.compile(r"(?i)submi(ssion|t)|predict|(?<![a-z])preds?(?![a-z])|result")
-_ROBOFLOW = "_classes.csv"  # has a column for each class, even if there is one
-_MARKS = {"0", "1", "0.0", "1.0", "", "True", "False"}
 _MANY_VALUES = 20
 _COLUMNS_TRIED, _COLUMNS_OFFERED = 48, 8
-_UNREAD = "which is not read yet"
+_AS_COLUMNS = "pipelines.images writes a list's columns as they are"
 
 
 def is_made_up(listed: FoundList) -> bool:
@@ -40,7 +45,7 @@ def _with_label(listed: FoundList, column: Column) -> Columns:
     return replace(listed.columns, label=column)
 
 
-def _known_columns(listed: FoundList) -> list[Column]:
+def known_columns(listed: FoundList) -> list[Column]:
     """Those headed as labels are; but only the first, if the others say the same in other words."""
     by_name = {delimited.plain_name(str(x)): x for x in listed.other_columns}
     known = [by_name[name] for name in delimited.CLASS_COLUMNS if name in by_name]
@@ -51,17 +56,15 @@ def _known_columns(listed: FoundList) -> list[Column]:
 
 def _evident(listed: FoundList) -> Columns | None:
     """By a convention: a heading such as `label`, one-hot columns, or the only other column."""
-    others, known = listed.other_columns, _known_columns(listed)
-    is_roboflows = names.base_name(listed.file.name) == _ROBOFLOW
-    are_marks = all(_MARKS.issuperset(listed.table.values(x)) for x in others)
-    if others and are_marks and not listed.columns.unnamed_columns:
-        if is_roboflows or (len(others) > 1 and not known):
+    others, known = listed.other_columns, known_columns(listed)
+    if others and others == listed.marks and not listed.columns.unnamed_columns:
+        if listed.is_roboflows or (len(others) > 1 and not known):
             return replace(listed.columns, one_hot=True)
     found = known or others
     return _with_label(listed, found[0]) if len(found) == 1 else None
 
 
-def _are_tags(classes: set[str]) -> bool:
+def are_tags(classes: set[str]) -> bool:
     """Whether many of the labels are other labels with more words."""
     tags = {frozenset(re.split(r"[\s,;|]+", re.sub(r"[][']", "", name))) for name in classes}
     joined = [one for one in tags if len(one) > 1 and any(one - {tag} in tags for tag in one)]
@@ -72,20 +75,22 @@ def _unlike_classes(listed: FoundList, columns: Columns) -> str | None:
     column, entries = columns.label, listed.entries(columns)
     classes = Counter(label for entry in entries for label in entry.labels)
     if any(map(names.is_image, classes)):
-        return f"They would be files such as {min(classes)}, as in segmentation, {_UNREAD}"
-    if classes and all(map(is_number, classes)):
+        return f"They would be files such as {min(classes)}, which pipelines.segmentation reads"
+    if classes and not columns.multi_label and all(map(is_number, classes)):
         has_fractions = any(not float(x.replace(",", ".")).is_integer() for x in classes)
         is_known = isinstance(column, int) or re.search(r"(?i)class|label|categ|id$", str(column))
         is_sparse = 2 * len(classes) > len(entries) and len(classes) > 3
         is_many = len(classes) > _MANY_VALUES
         if (is_sparse or is_many) if has_fractions else (is_many and not is_known):
-            return (
-                f"They would be numbers such as {some_names(classes)}, as in regression, {_UNREAD}"
-            )
-    return implausibility({"": classes})
+            numbers = some_names(classes)
+            return f"They would be numbers such as {numbers}, as in regression; {_AS_COLUMNS}"
+    doubt = implausibility({"": classes})
+    return doubt and f"{doubt}; {_AS_COLUMNS}"
 
 
 def _several_labels(listed: FoundList, columns: Columns) -> str | None:
+    if columns.multi_label:
+        return None
     labels = defaultdict(set)
     for entry in listed.entries(columns):
         labels[entry.path].update(entry.labels)
@@ -93,11 +98,11 @@ def _several_labels(listed: FoundList, columns: Columns) -> str | None:
     classes = set().union(*labels.values())
     if len(odd) > max(1, len(labels) / 100):
         what = f"{odd[0]} has {len(labels[odd[0]])} labels"
-    elif _are_tags(classes):
+    elif are_tags(classes):
         what = f"They would be lists of tags such as {some_names(classes)}"
     else:
         return None
-    return f"{what}, as in multi-label classification, {_UNREAD}"
+    return f"{what}, as in multi-label classification"
 
 
 def _doubt(listed: FoundList, columns: Columns) -> str | None:
@@ -121,7 +126,7 @@ def _is_divided(listed: FoundList) -> bool:
     return bool(listed.split or listed.columns.split)
 
 
-def _without_whole(choice: Choice) -> Choice:
+def without_whole(choice: Choice) -> Choice:
     """A list of all images, beside one for each split, would put every image in train too."""
     divided = {image for listed in choice if _is_divided(listed) for image in listed.named}
     return {
@@ -132,17 +137,17 @@ def _without_whole(choice: Choice) -> Choice:
     }
 
 
-def _with_lists(layout: ClassificationLayout, choice: Choice) -> ClassificationLayout:
+def with_lists(layout: _Layout, choice: Choice) -> _Layout:
     splits = defaultdict(list, {split: list(paths) for split, paths in layout.splits.items()})
     for listed in choice:
-        if listed.split:
+        if listed.split and listed.file.name not in splits[listed.split]:
             splits[listed.split].append(listed.file.name)
     columns = layout.columns | {listed.file.name: x for listed, x in choice.items()}
     return replace(layout, splits=dict(splits), columns=columns, annotations=sorted(columns))
 
 
 def _candidate(choice: Choice, lists: list[FoundList], images: Images) -> Candidate:
-    choice = _without_whole(choice)
+    choice = without_whole(choice)
     labels = _labels(choice)
     classes = set(labels.values())
     folders = (names.folder_of(x) if names.base_name(x) in classes else x for x in images.counts)
@@ -159,14 +164,17 @@ def _candidate(choice: Choice, lists: list[FoundList], images: Images) -> Candid
     meant = [listed for listed in lists if listed in choice or listed.split == "test"]
     named = {image for listed in meant for image in listed.named}
     rows = sum(len(listed.table.rows) for listed in meant)
+    found = Candidate(with_lists(layout, choice), flags, labels, doubt, is_rival)
+    if doubt and any(starmap(_several_labels, choice.items())):
+        found = found._replace(as_multi_label=f"{flag_text('multi_label', 'true')} {flags}".strip())
     if 2 * min(images.coverage(named), rows / images.wanted_count) < 1:
         lists_named = some_paths(listed.file.name for listed in choice)
         misfit = f"Most of the images have no row in {lists_named}"
-        return Candidate(_with_lists(layout, choice), flags, labels, doubt, False, misfit)
-    return Candidate(_with_lists(layout, choice), flags, labels, doubt, is_rival)
+        return found._replace(is_rival=False, misfit=misfit)
+    return found
 
 
-def _consistent(choice: Choice, lists: list[FoundList], images: Images) -> Iterator[Candidate]:
+def consistent(choice: Choice, lists: list[FoundList], images: Images) -> Iterator[Candidate]:
     """All of the lists together; or each alone, if they contradict one another."""
     labels = {listed.file.name: _sampled_labels(listed, x) for listed, x in choice.items()}
     for one, other in combinations(labels, 2):
@@ -183,7 +191,7 @@ def _consistent(choice: Choice, lists: list[FoundList], images: Images) -> Itera
         yield found._replace(flags=flags, doubt=doubt)
 
 
-def _by_column(wanted: str, lists: list[FoundList]) -> Choice:
+def by_column(wanted: str, lists: list[FoundList]) -> Choice:
     """The lists that have such a column: by its name, by a like name, or by its number."""
     spellings: list[Callable[[int, Column], bool]] = [
         lambda _, column: str(column) == wanted,
@@ -205,8 +213,8 @@ def _by_column(wanted: str, lists: list[FoundList]) -> Choice:
 def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
     """Lists with their label columns, and whether a convention tells those."""
     evident = {x: columns for x in lists if (columns := _evident(x))}
-    titled = {x: y for x, y in evident.items() if _known_columns(x) or x.columns.unnamed_columns}
-    if any(map(_known_columns, evident)) and not all(x.split == "test" for x in titled):
+    titled = {x: y for x, y in evident.items() if known_columns(x) or x.columns.unnamed_columns}
+    if any(map(known_columns, evident)) and not all(x.split == "test" for x in titled):
         yield titled, True
         return
     if evident and all(x in evident or not x.other_columns for x in lists):
@@ -220,37 +228,38 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
             len(set(x.table.values(column))),
         )
         for x in sorted(lists, key=lambda x: len(x.table.rows))
-        for column in _known_columns(x) or x.other_columns[:_COLUMNS_TRIED]
+        for column in known_columns(x) or x.other_columns[:_COLUMNS_TRIED]
     }
     varied = [column for column in sizes if sizes[column][1] > 1]
     likely = [column for column in varied if not sizes[column][0]] or varied
     for column in sorted(likely, key=sizes.__getitem__)[:_COLUMNS_OFFERED]:
-        yield _by_column(column, lists), False
+        yield by_column(column, lists), False
 
 
 def candidates(lists: list[FoundList], images: Images) -> Iterator[Candidate]:
     lists = [listed for listed in lists if not listed.has_boxes]
     for choice, is_evident in _choices(lists):
-        doubt = f"It is not clear which column of {next(iter(choice)).file.name} holds the labels"
-        for found in _consistent(choice, lists, images):
+        name = next(iter(choice)).file.name
+        doubt = f"It is not clear which column of {name} holds the labels; {_AS_COLUMNS}"
+        for found in consistent(choice, lists, images):
             yield found if is_evident else found._replace(doubt=found.doubt or doubt)
 
 
-def chosen(wanted: str, lists: list[FoundList], images: Images) -> list[Candidate]:
+def chosen(wanted: str, lists: list[FoundList]) -> Choice:
     if not lists:
         raise DatasetError(f"--label_column={wanted}: no list there names the images.")
-    if not (choice := _by_column(wanted, lists)):
+    if not (choice := by_column(wanted, lists)):
         known = ", ".join(map(str, lists[0].table.heading))
         raise DatasetError(
             f"--label_column={wanted}: {lists[0].file.name} has the columns {known}."
         )
-    return list(_consistent(choice, lists, images))
+    return choice
 
 
 def confirm(candidate: Candidate, lists: list[FoundList], images: Images) -> bool:
     """Whether some column of the lists divides the images as the candidate does."""
     columns = {str(column) for listed in lists for column in listed.other_columns[:_COLUMNS_TRIED]}
-    found = (_labels(_by_column(column, lists)) for column in sorted(columns))
+    found = (_labels(by_column(column, lists)) for column in sorted(columns))
     return any(candidate.agrees(x) and 2 * images.coverage(x) >= 1 for x in found)
 
 
@@ -263,22 +272,22 @@ def _held_out_labels(candidate: Candidate, lists: list[FoundList], images: Image
             fitting = [
                 x for x in listed.other_columns if classes.issuperset(listed.table.values(x))
             ]
-            if known := [x for x in _known_columns(listed) if x in fitting] or fitting[:1] * (
+            if known := [x for x in known_columns(listed) if x in fitting] or fitting[:1] * (
                 len(fitting) == 1
             ):
                 choice[listed] = _with_label(listed, known[0])
     return choice
 
 
-def _split_lists(candidate: Candidate, lists: list[FoundList], images: Images) -> Choice:
-    """Lists that divide the labelled images into splits that nothing else gives."""
-    unused = [x for x in lists if _is_divided(x) and x.file.name not in candidate.layout.columns]
+def split_lists(layout: ListLayout, lists: list[FoundList], images: Images) -> Choice:
+    """Lists that divide the images into splits that nothing else gives."""
+    unused = [x for x in lists if _is_divided(x) and x.file.name not in layout.columns]
     if any(x.split == "train" for x in unused):
         unused = [x for x in unused if x.split != "trainval"]
-    if any(columns.split for columns in candidate.layout.columns.values()):
+    if any(columns.split for columns in layout.columns.values()):
         return {}
     splits = {entry.split or x.split for x in unused for entry in x.entries(x.columns)}
-    is_new = len(splits) > 1 and len(splits) > len(candidate.layout.splits)
+    is_new = len(splits) > 1 and len(splits) > len(layout.splits)
     fits = sum(len(x.table.rows) for x in unused) <= images.counts.total()
     covers = images.coverage({image for x in unused for image in x.named}) >= NEARLY_ALL
     return {x: x.columns for x in unused} if is_new and fits and covers else {}
@@ -288,5 +297,5 @@ def completed(candidate: Candidate, lists: list[FoundList], images: Images) -> C
     """The layout, with the lists that add what its own source of labels leaves open."""
     layout = candidate.layout
     if not layout.columns:
-        layout = _with_lists(layout, _held_out_labels(candidate, lists, images))
-    return _with_lists(layout, _split_lists(candidate._replace(layout=layout), lists, images))
+        layout = with_lists(layout, _held_out_labels(candidate, lists, images))
+    return with_lists(layout, split_lists(layout, lists, images))

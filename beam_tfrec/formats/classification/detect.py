@@ -2,15 +2,25 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError, UsageError
-from beam_tfrec.formats.classification import by_folder, by_list, by_name, folder_names, masks
+from beam_tfrec.formats.classification import (
+    by_folder,
+    by_list,
+    by_name,
+    exported,
+    folder_names,
+    kept_columns,
+    masks,
+    multi_label,
+)
 from beam_tfrec.formats.classification.evidence import Candidate, Images
-from beam_tfrec.formats.classification.layout import ClassificationLayout
-from beam_tfrec.formats.classification.list_columns import FoundList, found_lists
+from beam_tfrec.formats.classification.layout import ClassificationLayout, ListLayout
+from beam_tfrec.formats.classification.list_columns import FoundList, about_images, found_lists
 from beam_tfrec.formats.foreign import foreign_annotations
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import fitting_class_list, given_classes, own_class_lists
@@ -23,7 +33,8 @@ _TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "npz", "data")
 _FEW_PLOTS = 50
 _READINGS_OFFERED = 10
 _NOT_NEEDED = "The classes and the splits were taken from elsewhere"
-_MADE_UP = "Its labels are a model's, or placeholders"
+MADE_UP = "Its labels are a model's, or placeholders"
+_SEVERAL = "An image has any number of labels."
 _COCO = re.compile(rb'"(bbox|categories|annotations)"')
 
 
@@ -45,8 +56,7 @@ def _has_shapes(tree: Tree, lists: list[FoundList]) -> bool:
 def _are_plots(tree: Tree, lists: list[FoundList], images: Images) -> bool:
     """Whether the images only illustrate tables. Plots are few, kept apart, and no JPEGs."""
     total = images.counts.total()
-    # A long table's ids hold the names of a few numbered plots by chance.
-    named = (x for listed in lists if len(listed.table.rows) <= 2 * total for x in listed.named)
+    named = (x for listed in about_images(lists, images) for x in listed.named)
     if not tree.files(*_TABLES) or 2 * images.coverage(set(named)) >= 1:
         return False
     has_masks = any(folder_names.holds_masks(names.base_name(x)) for x in images.counts)
@@ -95,10 +105,12 @@ def _guessed(
     tree: Tree, options: Options, lists: list[FoundList], images: Images
 ) -> list[Candidate]:
     """The readings that remain: one that is sure, or those to ask about."""
-    listed = list(by_list.candidates(lists, images))
+    listed = list((multi_label if options.multi_label else by_list).candidates(lists, images))
     if tree.input.is_narrowed:
         return listed
     fitting = [x for x in listed if not x.misfit]
+    if fitting and options.multi_label:  # a folder or a name gives only one
+        return fitting
     others = _by_path(tree, options, lists, images)
     if not _sure(fitting) and (beside := masks.beside_images(images)):
         found = [*_without_masks(_sure(others), beside, images), *_sure(others), *fitting]
@@ -129,22 +141,29 @@ def _answered(options: Options, lists: list[FoundList], images: Images) -> list[
         return [by_folder.chosen(options.class_folders, images)]
     if options.label_pattern:
         return [by_name.chosen(options.label_pattern, images)]
-    return by_list.chosen(options.label_column, lists, images) if options.label_column else []
+    if not options.label_column:
+        return []
+    choice = (multi_label if options.multi_label else by_list).chosen(options.label_column, lists)
+    return list(by_list.consistent(choice, lists, images))
 
 
 def _ask(candidates: list[Candidate], tree: Tree, images: Images) -> NoReturn:
     doubts = (x.doubt for x in candidates if x.doubt)
     doubt = next(doubts, f"{tree.input.title} gives the classes in several ways")
-    if answers := {x.flags: x.meaning(images) for x in candidates if x.flags}:
+    answers = {x.as_multi_label: _SEVERAL for x in candidates if x.as_multi_label}
+    answers |= {x.flags: x.meaning(images) for x in candidates if x.flags}
+    if answers:
         raise question(f"{doubt}.", list(answers.items())[:_READINGS_OFFERED])
     _refuse(doubt)
 
 
-def _splits(layout: ClassificationLayout, tree: Tree, images: Images) -> dict[str, list[str]]:
-    """With those of the unlabelled folders, and of --split_of."""
+def all_splits(
+    layout: ListLayout, folders: Iterable[str], tree: Tree, images: Images
+) -> dict[str, list[str]]:
+    """With those of these further folders, and of --split_of."""
     for path in tree.missing(images.split_of):
         raise DatasetError(f"--split_of: {path} is not in {tree.input.title}.")
-    found = (*images.splits(layout.unlabelled).items(), *layout.splits.items())
+    found = (*images.splits(folders).items(), *layout.splits.items())
     by_path = {path: split for split, paths in found for path in paths} | dict(images.split_of)
     splits = defaultdict(list)
     for path, split in sorted(by_path.items()):
@@ -154,6 +173,11 @@ def _splits(layout: ClassificationLayout, tree: Tree, images: Images) -> dict[st
 
 def readings(tree: Tree, options: Options) -> list[Reading]:
     if not tree.folders("image"):
+        return []
+    export = None if any(getattr(options, x) for x in _ANSWERS) else exported.find(tree)
+    if export and export.columns.has_labels:
+        return [Reading(export.layout(ClassificationLayout))]
+    if export and not options.format:
         return []
     images = Images(tree, options.split_of or {})
     found, errors = found_lists(tree, images)
@@ -171,9 +195,9 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
     if len(candidates) > 1 or (candidates[0].doubt and not answered):
         _ask(candidates, tree, images)
     [candidate] = candidates
-    layout = by_list.completed(candidate, lists, images)
+    layout = kept_columns.completed(by_list.completed(candidate, lists, images), lists, options)
     ignored = layout.ignored | {
-        x.file.name: _NOT_NEEDED if x in lists else _MADE_UP
+        x.file.name: _NOT_NEEDED if x in lists else MADE_UP
         for x in found
         if x.file.name not in layout.columns
     }
@@ -181,7 +205,7 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
     classes = fitting_class_list(own, set(candidate.labels.values()), "classification")
     layout = replace(
         layout,
-        splits=_splits(layout, tree, images),
+        splits=all_splits(layout, layout.unlabelled, tree, images),
         classes=None if options.classes else classes,
         ignored=ignored,
     )

@@ -24,6 +24,7 @@ class Candidate(NamedTuple):
     doubt: str | None = None  # why it is not used without asking
     is_rival: bool = True  # whether it is likely enough to cast doubt on another reading
     misfit: str | None = None  # a doubt that naming its lists settles
+    as_multi_label: str = ""  # the flags that read its lists so, where they look like that
 
     def meaning(self, images: "Images") -> str:
         known = sorted(self.layout.splits)

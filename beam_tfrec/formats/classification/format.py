@@ -1,26 +1,25 @@
-"""One class an image: from its folder, its name or a list."""
+"""An image's classes: from its folder, its name or a list."""
 
-from collections.abc import Iterator
+from msgspec.structs import replace
 
-from beam_tfrec.findings import finding, flag
-from beam_tfrec.formats.classification import label_lists
+from beam_tfrec.findings import flag
 from beam_tfrec.formats.classification.detect import readings
 from beam_tfrec.formats.classification.layout import (
     ClassificationLayout,
     label_in_name,
     matching_folder,
 )
-from beam_tfrec.formats.shared import class_lists, names, text
+from beam_tfrec.formats.classification.listed import ListedImages, unlabelled
+from beam_tfrec.formats.shared import class_lists, names
 from beam_tfrec.formats.shared.format import Role, names_by_id
-from beam_tfrec.formats.shared.image_files import ImageFiles
+from beam_tfrec.formats.shared.nearness import Candidates
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.layout import Reading, within
-from beam_tfrec.model import Annotation, File, Item, Sample, SplitLine, Unpaired
+from beam_tfrec.model import Annotation, File, Sample
 from beam_tfrec.options import Options
-from beam_tfrec.splits import written_split
 
 
-class Classification(ImageFiles[ClassificationLayout]):
+class Classification(ListedImages[ClassificationLayout]):
     layout_type, task, kinds = ClassificationLayout, "classification", ("image",)
     looks_for = (
         "a folder of images for each class (--class_folders), labels in file names "
@@ -44,37 +43,33 @@ class Classification(ImageFiles[ClassificationLayout]):
             for split, paths in layout.splits.items()
             if (globs := [path for path in paths if "*" in path])
         }
-        if not all(columns.has_labels for columns in layout.columns.values()):
-            self.listed_folders = ("",)
+        lists = layout.columns.values()
+        self._is_multi_label = options.multi_label or any(x.multi_label for x in lists)
 
     def role(self, file: File, kind: str) -> Role | None:
         if kind == "image" and file.name in self._unlabelled:
             return "image"
         return super().role(file, kind)
 
-    def parse(self, file: File) -> Iterator[Item | Unpaired]:
-        columns = self.layout.columns[file.name]
-        rows = label_lists.read_rows(text.read_text(file), file.name, columns.separator)
-        listed = label_lists.LabelList(file.name, rows, columns)
-        for column in () if columns.one_hot else listed.other_columns():
-            yield finding("field_ignored", file.name, f"The column {column} was not read")
-        unit = "Entry" if names.suffix(file.name) in label_lists.JSON_KINDS else "Line"
-        for line, path, labels, split in listed.entries():
-            named = written_split(split)
-            splits = (named,) if named else self.splits.get(file.name) or ()
-            if not columns.has_labels:
-                yield from (SplitLine(path, x, file.name) for x in splits)
-                continue
-            label = self._names.get(labels[0], labels[0]) if labels else None
-            sample = Sample(
-                file.name, f"{unit} {line}", splits=splits, annotated=bool(labels), label=label
-            )
-            if not labels:
-                sample = flag(sample, "annotation_missing", f"{path} has no label")
-            elif len(labels) > 1:
-                detail = f"{path} has {len(labels)} labels, and a record holds one"
-                sample = flag(sample, "annotation_malformed", detail)
-            yield Annotation(sample, path)
+    def with_labels(self, sample: Sample, labels: list[str]) -> Sample:
+        named = tuple(self._names.get(label, label) for label in labels)
+        if self._is_multi_label:
+            return replace(sample, labels=tuple(sorted(set(named))))
+        if not named:
+            return unlabelled(sample)
+        sample = replace(sample, label=named[0])
+        detail = f"It has {len(named)} labels, which only --multi_label writes"
+        return flag(sample, "annotation_malformed", detail) if len(named) > 1 else sample
+
+    def choose_image(
+        self, annotation: Annotation, images: Candidates[File]
+    ) -> tuple[Sample, list[File]]:
+        """A list with no labels only adds its columns to those that the paths give."""
+        sample, best = super().choose_image(annotation, images)
+        if best and not self.layout.columns[sample.source].has_labels:
+            label = self._label_in_path(min(best, key=lambda file: file.name))
+            sample = self.with_labels(sample, [label]) if label else unlabelled(sample)
+        return sample, best
 
     def _class_folder(self, image: File) -> str | None:
         folder = names.folder_of(image.name)
@@ -82,17 +77,20 @@ class Classification(ImageFiles[ClassificationLayout]):
             self._class_folders[folder] = matching_folder(folder, self.layout.class_folders)
         return self._class_folders[folder]
 
-    def without_annotation(self, image: File) -> Sample:
+    def _label_in_path(self, image: File) -> str | None:
+        if image.name in self._unlabelled:
+            return None
         if self.layout.label_pattern:
-            label = label_in_name(image.name, self.layout.label_pattern)
-        else:
-            label = names.base_name(self._class_folder(image) or "")
-        if not label or image.name in self._unlabelled:
-            return super().without_annotation(image)
-        return Sample(image.name, file=image, label=self._names.get(label, label))
+            return label_in_name(image.name, self.layout.label_pattern)
+        return names.base_name(self._class_folder(image) or "")
+
+    def without_annotation(self, image: File) -> Sample:
+        if label := self._label_in_path(image):
+            return self.with_labels(Sample(image.name, file=image), [label])
+        return super().without_annotation(image)
 
     def splits_by_folder(self, sample: Sample) -> tuple[str, ...]:
-        folder = names.folder_of(sample.source)
+        folder = names.folder_of(sample.file.name if sample.file else sample.source)
         inner = (x for x, globs in self._split_globs.items() if matching_folder(folder, globs))
         return tuple(inner) or super().splits_by_folder(sample)
 

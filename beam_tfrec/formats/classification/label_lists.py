@@ -12,6 +12,7 @@ from beam_tfrec.formats.shared.delimited import Row
 
 JSON_KINDS = ("json", "jsonl")
 NESTED = "{...}"  # the cell for a JSON object
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _PATH_THEN_REST = re.compile(
     rf"(?i)(.*?\.(?:{'|'.join(sorted(names.IMAGE_SUFFIXES))})(?!\S)|\S+)\s*(.*)"
 )
@@ -20,14 +21,15 @@ _PATH_THEN_REST = re.compile(
 class Entry(NamedTuple):
     line: int
     path: str
-    labels: list[str]  # one, in a sound row
+    labels: list[str]
     split: str
 
 
-def _parse_json(content: str, source: str) -> Any:
+def _parse_json(content: str, source: str, *, as_text: bool) -> Any:
+    number = str if as_text else None  # as a class, 1.10 is not 1.1
     try:
-        # Pairs, because a path may stand twice; numbers as text, because 1.10 is not 1.1.
-        return json.loads(content, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+        # Pairs, because a path may stand twice.
+        return json.loads(content, object_pairs_hook=tuple, parse_int=number, parse_float=number)
     except (ValueError, RecursionError) as error:
         raise DatasetError(f"{source} is not valid JSON: {error}.") from None
 
@@ -39,20 +41,44 @@ def _cell(value: object) -> str:
     return NESTED if is_nested else "\n".join(str(item).strip() for item in items)
 
 
-def _json_rows(content: str, source: str) -> list[Row]:
-    """From a map of path to label, or from an object for each image."""
-    if names.suffix(source) == "jsonl":
-        lines = enumerate(content.split("\n"), 1)
-        items = [_parse_json(x, f"{source}, line {i},") for i, x in lines if x.strip()]
-    elif isinstance(items := _parse_json(content, source), tuple):
-        if NESTED in (_cell(label) for _, label in items):
-            return []
-        items = [(("image", path), ("label", label)) for path, label in items]
-    if not isinstance(items, list) or not all(isinstance(item, tuple) for item in items):
+def _coco_captions(content: dict[str, Any]) -> list[dict[str, Any]]:
+    """Empty for any other JSON."""
+    try:
+        files = {x["id"]: x["file_name"] for x in map(dict, content["images"])}
+        return [
+            {"file_name": files.get(x["image_id"], x["image_id"]), "caption": x["caption"]}
+            for x in map(dict, content["annotations"])
+        ]
+    except (KeyError, TypeError, ValueError):
         return []
-    objects = list(map(dict, items))
+
+
+def json_objects(content: str, source: str, *, as_text: bool) -> list[dict[str, Any]]:
+    """One a row: from an object for each image, a map of path to label, or COCO's captions."""
+    if names.suffix(source) == "jsonl":
+        lines = ((i, x) for i, x in enumerate(content.split("\n"), 1) if x.strip())
+        items = [_parse_json(x, f"{source}, line {i},", as_text=as_text) for i, x in lines]
+    elif isinstance(items := _parse_json(content, source, as_text=as_text), tuple):
+        if NESTED in (_cell(label) for _, label in items):
+            return _coco_captions(dict(items))
+        return [{"image": path, "label": label} for path, label in items]
+    are_objects = isinstance(items, list) and all(isinstance(item, tuple) for item in items)
+    return list(map(dict, items)) if are_objects else []
+
+
+def _json_rows(content: str, source: str) -> list[Row]:
+    objects = json_objects(content, source, as_text=True)
     keys = list({key: None for item in objects for key in item})
     return list(enumerate([keys, *([_cell(item.get(key)) for key in keys] for item in objects)]))
+
+
+def _tags(cell: str, separator: str) -> list[str]:
+    """Also of a list as Python prints it."""
+    if cell[:1] + cell[-1:] in ("[]", "()", "{}"):
+        if quoted := _QUOTED.findall(cell):
+            return [single or double for single, double in quoted]
+        cell = cell[1:-1]
+    return [tag.strip() for tag in cell.split(separator)]
 
 
 def _spaced_rows(content: str, separator: str) -> Iterator[Row]:
@@ -104,14 +130,22 @@ class LabelList:
         used = {self._index(column) for column in taken if column is not None}
         return [x for index, x in enumerate(self.heading) if x and index not in used]
 
+    def classes(self) -> list[Column]:
+        """The columns that each stand for one."""
+        others = self.other_columns() if self.columns.one_hot else []
+        return [column for column in others if column not in self.columns.not_classes]
+
     def _labels(self) -> Iterator[list[str]]:
         if self.columns.one_hot:
-            classes = self.other_columns()
+            classes = self.classes()
             for marks in zip(*map(self.values, classes), strict=True):
                 yield [str(x) for x, mark in zip(classes, marks, strict=True) if text.truth(mark)]
             return
         for label, (_, cells) in zip(self.values(self.columns.label), self.rows, strict=True):
-            yield list(filter(None, [*label.split("\n"), *cells[len(self.heading) :]]))
+            labels = [*label.split("\n"), *cells[len(self.heading) :]]
+            if separator := self.columns.tag_separator:
+                labels = [tag for cell in labels for tag in _tags(cell, separator)]
+            yield list(filter(None, labels))
 
     def entries(self) -> Iterator[Entry]:
         columns = self.columns

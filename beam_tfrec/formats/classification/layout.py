@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from msgspec import Struct
 
@@ -16,16 +17,22 @@ SPACED = ("spaces", "gaps")
 
 
 class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How one list is read. With neither `label` nor `one_hot`, it gives only splits."""
+    """How one list is read. With no labels, it gives only splits, unless it `describes`."""
 
     image: Column
     label: Column | None = None
     one_hot: bool = False  # each other column is a class
+    not_classes: tuple[Column, ...] = ()  # the exceptions to `one_hot`
+    multi_label: bool = False
+    tag_separator: str | None = None  # between the labels in one cell
+    describes: bool = False  # it has columns to keep, or to group by
     split: Column | None = None
     separator: str = ","  # a character, or one of SPACED
     first_line: int = 1  # the heading's, or else the first row's
     unnamed_columns: int = 0  # how many there are, if there is no heading
     id_digits: int = 0  # a spreadsheet saves the id of 007.png as 7
+    decimal: Literal[".", ","] = "."  # in the columns that are kept
+    thousands: Literal[".", ",", "none"] | None = None
 
     def __post_init__(self) -> None:
         if len(self.separator) != 1 and self.separator not in SPACED:
@@ -35,21 +42,36 @@ class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def has_labels(self) -> bool:
         return self.one_hot or self.label is not None
 
+    @property
+    def has_samples(self) -> bool:
+        return self.has_labels or self.describes
+
     def describe(self) -> str:
-        return "a column for each class" if self.one_hot else f"column {self.label}"
+        source = "a column for each class" if self.one_hot else f"column {self.label}"
+        source += f", cut at {self.tag_separator!r}" if self.tag_separator else ""
+        return source + ", any number an image" * self.multi_label
 
 
-class ClassificationLayout(ImageLayout, frozen=True, kw_only=True, tag="classification"):
-    """A split's folder may be a glob, such as */train, where it lies inside the classes'."""
+class ListLayout(ImageLayout, frozen=True, kw_only=True):
+    """Images, and any lists that name them."""
 
-    class_folders: list[str] = []  # globs
-    label_pattern: str | None = None
     columns: dict[str, Columns] = {}  # for each of `annotations`
-    unlabelled: list[str] = []  # folders whose images have no class unless a list gives one
+    keep_columns: tuple[str, ...] = ()  # unless --keep_columns is given
 
     def __post_init__(self) -> None:
         if self.columns.keys() != set(self.annotations):
             raise ValueError("`columns` and `annotations` have to name the same lists")
+
+
+class ClassificationLayout(ListLayout, frozen=True, kw_only=True, tag="classification"):
+    """A split's folder may be a glob, such as */train, where it lies inside the classes'."""
+
+    class_folders: list[str] = []  # globs
+    label_pattern: str | None = None
+    unlabelled: list[str] = []  # folders whose images have no class unless a list gives one
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         try:
             re.compile(self.label_pattern or "")
         except (re.error, OverflowError, RecursionError) as error:

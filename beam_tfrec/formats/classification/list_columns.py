@@ -22,6 +22,7 @@ _IMAGE_COLUMNS = (*delimited.FILE_COLUMNS, "name", "filepaths", "filenames", "im
 _BOX_COLUMN = re.compile(r".*(xmin|bbox|xcent|cent(er|re)x).*|x1|cx|encodedpixels")
 _ID_COLUMN = re.compile(r"(?i)id|name|file|im")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_MARKS = {"0", "1", "0.0", "1.0", "", "true", "false"}, {"-1", "1"}  # the second are CelebA's
 _LISTS_A_FOLDER = 32  # more are annotations of one image each
 # A longer file is a table beside a few pictures, and its start shows that.
 _BYTES_READ, _BYTES_AN_IMAGE = 1 << 20, 1 << 12
@@ -47,6 +48,7 @@ class FoundList:
         name = names.base_name(file.name)
         in_name = split_in_name(name) or folder_names.named_split(name.rpartition(".")[0])
         around = images.split_around(file.name) or split_of_folders(names.folder_of(file.name))
+        self.is_roboflows = name == "_classes.csv"  # a column for each class, even if there is one
         self.split = images.split_of.get(file.name) or in_name or around
 
     def entries(self, columns: Columns) -> list[Entry]:
@@ -72,6 +74,12 @@ class FoundList:
             for x in others
             if label_lists.NESTED not in self.table.values(x) and any(self.table.values(x))
         ]
+
+    @cached_property
+    def marks(self) -> list[Column]:
+        """Those of the other columns that say only yes or no."""
+        found = {x: set(map(str.lower, set(self.table.values(x)))) for x in self.other_columns}
+        return [x for x, values in found.items() if any(values <= marks for marks in _MARKS)]
 
     @cached_property
     def has_boxes(self) -> bool:
@@ -203,6 +211,11 @@ def _files(tree: Tree, images: Images) -> list[File]:
     files = {x for x in files if x.size and not images.has_namesake(x.name)}
     files.update(filter(tree.input.is_named, tree.files("", "dat", "data", *_KINDS)))
     return sorted(files, key=lambda file: file.name)
+
+
+def about_images(lists: list[FoundList], images: Images) -> list[FoundList]:
+    """Less the long tables, whose ids hold the names of a few numbered plots by chance."""
+    return [listed for listed in lists if len(listed.table.rows) <= 2 * images.counts.total()]
 
 
 def found_lists(tree: Tree, images: Images) -> tuple[list[FoundList], list[DatasetError]]:
