@@ -6,7 +6,7 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from beam_tfrec.formats.classification import by_list, exported, kept_columns
-from beam_tfrec.formats.classification.detect import MADE_UP, all_splits
+from beam_tfrec.formats.classification.detect import AS_IMAGES, MADE_UP, all_splits
 from beam_tfrec.formats.classification.evidence import Images as Evidence
 from beam_tfrec.formats.classification.layout import ListLayout
 from beam_tfrec.formats.classification.list_columns import FoundList, about_images, found_lists
@@ -92,7 +92,7 @@ class Images(ListedImages[ImagesLayout]):
         lists = about_images(found_lists(tree, images)[0], images)
         if _name_most(lists, images):
             doubt = f"{lists[0].file.name} names the images, and gives them no classes."
-            raise question(doubt, [("python -m pipelines.images", cls.looks_for)])
+            raise question(doubt, [AS_IMAGES])
         return []
 
     def without_annotation(self, image: File) -> Sample:

@@ -9,7 +9,6 @@ import numpy as np
 
 from beam_tfrec import features
 from beam_tfrec.errors import UsageError
-from beam_tfrec.features import image
 from beam_tfrec.features.boxes import BOX_ORDERS
 from beam_tfrec.reading.catalog import Catalog
 from beam_tfrec.reading.fitting import Canvas, Fit
@@ -65,15 +64,6 @@ class Shaping:
         require(low <= high, "shorter_side", self.shorter_side, "the smaller number first")
         require(self.fit != "pad", "fit", self.fit, "crop, since shorter_side is given")
         return Canvas(size, "crop", (low, high), random=np.ndim(self.shorter_side) > 0)
-
-
-def columns_of(catalog: Catalog) -> list[str]:
-    """The stored keys that are neither the image's own nor an annotation's."""
-    if catalog.task == "table":
-        return list(catalog.features)
-    own = [*image.keys("raw", has_original_ids=True)]
-    own += (key for feature in features.of_dataset(catalog) for key in feature.keys)
-    return sorted(catalog.features.keys() - set(map(catalog.stored_key, own)))
 
 
 def _defaults(catalog: Catalog) -> Shaping:

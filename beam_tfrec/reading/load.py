@@ -20,7 +20,8 @@ except ModuleNotFoundError:
         "beam_tfrec.Records reads without it."
     ) from None
 
-from beam_tfrec.reading.arguments import at_least, columns_of, require, require_one_of, shaping_for
+from beam_tfrec.reading.arguments import at_least, require, require_one_of, shaping_for
+from beam_tfrec.reading.columns import columns_of
 from beam_tfrec.reading.parsing import Tensors, parse_rows
 from beam_tfrec.reading.recipe import Recipe
 from beam_tfrec.reading.stream import runs_of, serialized, traced

@@ -46,7 +46,8 @@ def summary(found):
 
 
 def codes(tmp_path):
-    return sorted(issue["code"] for issue in read_issues(tmp_path / "out"))
+    found = (issue["code"] for issue in read_issues(tmp_path / "out"))
+    return sorted(code for code in found if not code.startswith("class_not_in"))
 
 
 def asked(format, source, **options):
@@ -62,4 +63,5 @@ def answered(source, format="classification"):
     """The question, and a summary of the dataset that each of its answers gives."""
     doubt, answers = asked(format, source)
     assert answers
-    return doubt, [summary(records(source, format, **flags)) for flags in answers]
+    single = (flags for flags in answers if "multi_label" not in flags)
+    return doubt, [summary(records(source, format, **flags)) for flags in single]

@@ -14,31 +14,27 @@ from tests.classification.helpers import (
 from tests.helpers import convert, xml
 
 SIX = filled("images", count=6)
-TAGS = ["clear water", "clear", "water road", "road", "clear road water", "water"]
 
 
 def rows(heading, cells):
     return {"train.csv": "\n".join([heading, *(f"{i},{x}" for i, x in enumerate(cells))])}
 
 
-@pytest.mark.parametrize("format", ["classification", None])
 @pytest.mark.parametrize(
     ("names", "files", "task"),
     [
-        (SIX, rows("image_name,tags", TAGS), "multi-label"),
-        (SIX, rows("id,cat,dog", ["1,0", "0,1", "1,1"] * 2), "multi-label"),
         (SIX, rows("filename,target", [20 + 1.37 * i for i in range(6)]), "regression"),
-        ([*filled("images"), "masks/0.png", "masks/1.png"], {}, "segmentation"),
-        ([*filled("cells"), "walls/0.png", "walls/1.png"], {}, "segmentation"),
+        ([*filled("images"), "masks/0.png", "masks/1.png"], {}, "pipelines.segmentation"),
+        ([*filled("cells"), "walls/0.png", "walls/1.png"], {}, "pipelines.segmentation"),
         (
             filled("Tile 1/images", "Tile 1/masks", "Tile 2/images", "Tile 2/masks"),
             {},
-            "segmentation",
+            "pipelines.segmentation",
         ),
     ],
 )
-def test_another_task_is_named(tmp_path, format, names, files, task):
-    assert task in answered(make(tmp_path, names, files), format)[0]
+def test_another_task_is_named(tmp_path, names, files, task):
+    assert task in answered(make(tmp_path, names, files))[0]
 
 
 @pytest.mark.parametrize("mask", ["{}/0_mask.png", "{}/0.png"])

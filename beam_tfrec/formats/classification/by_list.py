@@ -30,7 +30,6 @@ Choice = dict[FoundList, Columns]
 _MADE_UP = re.compile(r"(?i)submi(ssion|t)|predict|(?<![a-z])preds?(?![a-z])|result")
 _MANY_VALUES = 20
 _COLUMNS_TRIED, _COLUMNS_OFFERED = 48, 8
-_AS_COLUMNS = "pipelines.images writes a list's columns as they are"
 
 
 def is_made_up(listed: FoundList) -> bool:
@@ -82,10 +81,8 @@ def _unlike_classes(listed: FoundList, columns: Columns) -> str | None:
         is_sparse = 2 * len(classes) > len(entries) and len(classes) > 3
         is_many = len(classes) > _MANY_VALUES
         if (is_sparse or is_many) if has_fractions else (is_many and not is_known):
-            numbers = some_names(classes)
-            return f"They would be numbers such as {numbers}, as in regression; {_AS_COLUMNS}"
-    doubt = implausibility({"": classes})
-    return doubt and f"{doubt}; {_AS_COLUMNS}"
+            return f"They would be numbers such as {some_names(classes)}, as in regression"
+    return implausibility({"": classes})
 
 
 def _several_labels(listed: FoundList, columns: Columns) -> str | None:
@@ -239,8 +236,7 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
 def candidates(lists: list[FoundList], images: Images) -> Iterator[Candidate]:
     lists = [listed for listed in lists if not listed.has_boxes]
     for choice, is_evident in _choices(lists):
-        name = next(iter(choice)).file.name
-        doubt = f"It is not clear which column of {name} holds the labels; {_AS_COLUMNS}"
+        doubt = f"It is not clear which column of {next(iter(choice)).file.name} holds the labels"
         for found in consistent(choice, lists, images):
             yield found if is_evident else found._replace(doubt=found.doubt or doubt)
 

@@ -34,6 +34,7 @@ _FEW_PLOTS = 50
 _READINGS_OFFERED = 10
 _NOT_NEEDED = "The classes and the splits were taken from elsewhere"
 MADE_UP = "Its labels are a model's, or placeholders"
+AS_IMAGES = "python -m pipelines.images", "There are no classes. A list's columns are all written."
 _SEVERAL = "An image has any number of labels."
 _COCO = re.compile(rb'"(bbox|categories|annotations)"')
 
@@ -152,9 +153,7 @@ def _ask(candidates: list[Candidate], tree: Tree, images: Images) -> NoReturn:
     doubt = next(doubts, f"{tree.input.title} gives the classes in several ways")
     answers = {x.as_multi_label: _SEVERAL for x in candidates if x.as_multi_label}
     answers |= {x.flags: x.meaning(images) for x in candidates if x.flags}
-    if answers:
-        raise question(f"{doubt}.", list(answers.items())[:_READINGS_OFFERED])
-    _refuse(doubt)
+    raise question(f"{doubt}.", [*list(answers.items())[:_READINGS_OFFERED], AS_IMAGES])
 
 
 def all_splits(

@@ -1,7 +1,7 @@
 """Reading the lists that name images, for their splits, their labels and their other columns."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -59,7 +59,7 @@ def _rows_by_image(listed: LabelList, entries: list[Entry]) -> list[list[int]]:
 
 def _is_blank(listed: LabelList) -> bool:
     """Whether it leaves all its labels to be predicted, which is not to say that there are none."""
-    columns = listed.classes() or [listed.columns.label]
+    columns: Sequence[Column | None] = listed.classes() or [listed.columns.label]
     return not _is_json(listed) and not any(any(listed.values(column)) for column in columns)
 
 

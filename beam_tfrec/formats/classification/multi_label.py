@@ -20,13 +20,13 @@ _TAG_COLUMNS = ("tags", "genres", "categories", "attributes")
 def _tag_separator(choice: Choice) -> str | None:
     """One for all the lists. None where rows or lines already tell an image's labels apart."""
     cells: set[str] = set()
+    are_apart = False
     for listed, columns in choice.items():
         first: dict[str, list[str]] = {}
         for _, path, labels, _ in listed.entries(columns):
-            if first.setdefault(path, labels) != labels or len(labels) > 1:
-                cells.add("\n")
+            are_apart |= first.setdefault(path, labels) != labels or len(labels) > 1
             cells.update(labels)
-    if "\n" in cells and not by_list.are_tags(cells - {"\n"}):
+    if are_apart and not by_list.are_tags(cells):
         return None
     found = (mark for mark in _SEPARATORS if any(mark in cell for cell in cells))
     return next(found, "," if any(cell.startswith("[") for cell in cells) else None)
@@ -92,7 +92,7 @@ def chosen(wanted: str, lists: list[FoundList]) -> Choice:
             if columns.label not in listed.marks:
                 raise DatasetError(
                     f"--label_column={wanted}: several columns are each a class, and {name} in "
-                    f"{listed.file.name} holds more than 0 and 1. pipelines.images keeps its values."
+                    f"{listed.file.name} holds more than 0 and 1. pipelines.images keeps that."
                 )
             classes.setdefault(listed, []).append(columns.label)
     return {listed: _as_marks(listed, own) for listed, own in classes.items()}
