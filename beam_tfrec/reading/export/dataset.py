@@ -12,6 +12,7 @@ import numpy as np
 
 from beam_tfrec import features, folder, storage
 from beam_tfrec.errors import DatasetError, OutputError
+from beam_tfrec.features import segmentation
 from beam_tfrec.features.feature import Record
 from beam_tfrec.formats.classification import exported
 from beam_tfrec.formats.shared import names
@@ -108,7 +109,7 @@ def _with_masks(catalog: Catalog, taken: Names, _: _Create, __: set[str]) -> Ite
     for split in catalog.splits:
         for record in _records(catalog, split):
             yield (file := image_file(record, f"{split}/images", taken))
-            mask = record.first("image/segmentation/class/encoded")
+            mask = record.first(segmentation.ENCODED)
             yield NewFile(f"{split}/masks/{names.stem(file.name)}.png", mask)
     legend = io.StringIO()
     csv.writer(legend).writerows(
