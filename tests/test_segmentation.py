@@ -197,6 +197,19 @@ def test_voc_has_its_own_lists_and_objects_for_masks(tmp_path):
     assert np.array_equal([*map(decoded, record["image/object/mask"])], [IDS == 2, IDS == 1])
 
 
+def test_each_year_of_a_devkit_has_its_own_masks_of_objects(tmp_path):
+    years = {"kit/VOC2007": (8, 8, 32, 24), "kit/VOC2012": (40, 32, 64, 48)}
+    for number, (year, box) in enumerate(years.items(), 1):
+        files = {"JPEGImages/a.jpg": picture(number), "Annotations/a.xml": xml(boxes=[("a", *box)])}
+        mask = in_voc((number == IDS).astype(np.uint8))
+        write(tmp_path / "in" / year, files | {"SegmentationObject/a.png": mask})
+    convert("voc", tmp_path / "in", tmp_path / "out", masks=True)
+    found = [
+        (x["image/object/class/text"], x["image/object/mask"]) for x in Records(tmp_path / "out")
+    ]
+    assert [(name, decoded(mask).sum()) for [name], [mask] in found] == [(b"a", 384)] * 2
+
+
 def test_users_give_masks_and_load_pads_them(tmp_path):
     path = write(tmp_path, {"m.png": encoded(IDS)}) / "m.png"
     given = IDS, path, Mask(image=IDS * 100, classes={0: "0", 100: "1", 200: "2"})

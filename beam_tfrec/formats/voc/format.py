@@ -78,7 +78,7 @@ class Voc(ImageFiles[VocLayout]):
         of_classes = [] if tree.folders("xml") else list(map(_class_folder, of_objects))
         layout = VocLayout(
             images=tops(images, unused),
-            annotations=tops(tree.folders("xml")),
+            annotations=tops(tree.folders("xml"), objects),
             object_masks=of_objects,
             splits=splits,
             classes=fitting_class_list(own_lists, used, cls.task),
