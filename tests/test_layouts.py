@@ -304,3 +304,12 @@ def test_renaming_gives_the_same_records_or_a_question(format, tmp_path_factory)
             assert contents(folder / "out", {}) == contents(home / "out", names)
 
     check()
+
+
+def test_a_stray_label_file_does_not_displace_a_partly_annotated_dataset(tmp_path):
+    unannotated = {f"train/more{n}.jpg": picture(n) for n in range(30)}
+    annotated = {f"train/{n}.jpg": picture(n) for n in range(10)}
+    annotated |= {f"train/{n}.xml": xml(f"{n}.jpg") for n in range(10)}
+    stray = {"train/more0.txt": "0 0.5 0.5 0.2 0.2\n", "train/classes.txt": "dog\n"}
+    with pytest.raises(QuestionError, match=r"pipelines\.voc"):
+        convert(None, write(tmp_path / "in", unannotated | annotated | stray), tmp_path / "out")

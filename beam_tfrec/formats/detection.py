@@ -51,7 +51,9 @@ def _best_claims(formats: list[str], tree: Tree, options: Options) -> list[_Clai
     for rank in _RANKS:
         claims += _claims((x for x in rank if x in formats), tree, options)
         if strong := [x for x in claims if x.annotates_most(tree.kinds()["image"])]:
-            return strong if all(claim.format in rank for claim in claims) else claims
+            # A format that only raised an error has not shown that it annotates most images.
+            is_settled = any(x.readings for x in strong) and all(x.format in rank for x in claims)
+            return strong if is_settled else claims
     return claims
 
 

@@ -34,6 +34,7 @@ VARIANTS = {
     "separator at the end": CLEAN.replace("\n", ",\n"),
     "separator after rows": CLEAN.replace("\n", ",\n").replace("price,", "price"),
     "header repeated": CLEAN.replace("2,", "id,city,price\n2,"),
+    "second title": CLEAN.replace("2,", "More prices,,\nid,city,price\n2,"),
     "n/a": CLEAN.replace("Oslo,", "Oslo,N/A"),
     "minus sign": CLEAN.replace("-", "−"),
 }

@@ -46,6 +46,9 @@ KAGGLE = {
         ({"mnist_train.csv": rows(3), "mnist_test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"adult.csv": rows(3), "adult_test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"data.csv": rows(3), "test.csv": rows(1)}, {"train": 3, "test": 1}),
+        ({"dev.jsonl": '{"n": 1}\n', "test.jsonl": '{"n": 2}\n'}, {"val": 1, "test": 1}),
+        ({"adult.data": rows(3), "adult.test": rows(1)}, {"train": 3, "test": 1}),
+        ({"spam.train": rows(3), "spam.dev": rows(1)}, {"train": 3, "val": 1}),
         ({"iris_test.csv": rows(3)}, {"test": 3}),
         ({"sales_train.csv": rows(3)}, {"train": 3}),
         (

@@ -28,7 +28,9 @@ _PROJECT_SUFFIXES = frozenset(
         *("pt", "pth", "ckpt", "weights", "onnx", "pb", "tflite", "keras", "safetensors"),
     }
 )
+SPLIT_SUFFIXES = frozenset(("train", "val", "valid", "dev", "test"))  # adult.test, by adult.data
 _KINDS = {
+    **dict.fromkeys(SPLIT_SUFFIXES, "data"),
     **dict.fromkeys(IMAGE_SUFFIXES, "image"),
     **dict.fromkeys(_PROJECT_SUFFIXES, "project"),
     **{suffix: suffix for suffix in _DATA_SUFFIXES | _SETTINGS_SUFFIXES},

@@ -10,9 +10,10 @@ _SHARD = re.compile(r"-\d+-of-\d+.*")  # Hugging Face may add a hash
 
 
 def stem(path: str) -> str:
-    """The file's name without its extension."""
+    """The file's name without its extension, unless that names a split."""
     name = re.sub(r"(?i)\.gz$", "", names.base_name(path))
-    return _SHARD.sub("", name.rpartition(".")[0] if names.kind_of(name) else name)
+    is_cut = names.kind_of(name) and names.suffix(name) not in names.SPLIT_SUFFIXES
+    return _SHARD.sub("", name.rpartition(".")[0] if is_cut else name)
 
 
 def subject(path: str) -> frozenset[str]:
