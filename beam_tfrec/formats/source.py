@@ -115,9 +115,14 @@ class Source:
                 unused = "not_an_annotation" * (item.findings[0].code == "not_an_annotation")
         yield FileCount(1, unused)
 
+    def _may_be_read(self, file: File) -> bool:
+        if not names.is_image(file.name):
+            return True
+        return self.format.task == "segmentation" and self.format.role(file, "image") != "image"
+
     def read(self, files: list[File]) -> Iterator[Item | Unpaired]:
         """What the files hold, and how many of them were used."""
-        small = [x for x in files if x.size < _STREAMED_BYTES and not names.is_image(x.name)]
+        small = [x for x in files if x.size < _STREAMED_BYTES and self._may_be_read(x)]
         for file in small:
             storage.expect(file)
         threads = min(len(small), storage.backend(files[0].path).in_flight)

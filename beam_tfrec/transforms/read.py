@@ -36,6 +36,7 @@ _Group = tuple[_Key, Iterable[bytes]]
 _Ready = tuple[int, bytes]
 
 _IMAGES_A_TASK = 4096
+_MASKS_A_TASK = 256  # a PNG may prove to be one, which is read
 _FILES_A_TASK = 128
 _BYTES_A_TASK = 1 << 18
 
@@ -49,7 +50,7 @@ def _tasks(tree: Tree) -> Iterator[list[File]]:
         tree.add(file)
         if names.is_image(file.name):
             images.append(file)
-            if len(images) >= _IMAGES_A_TASK:
+            if len(images) >= (_MASKS_A_TASK if file.name.endswith(".png") else _IMAGES_A_TASK):
                 yield images
                 images = []
             continue
