@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tests.helpers import picture, xml
+from tests.packed import helpers as packed
 
 NAMES = ("cat", "dog")
 BOX = (8, 6, 24, 18)
@@ -129,7 +130,25 @@ def mnist(count):
     }
 
 
+def huggingface(count, names=NAMES):
+    rows = [{"image": packed.cell(i, size=SIZE), "label": class_of(i, count)} for i in range(count)]
+    return {"rows.parquet": packed.parquet(rows, label=packed.class_label(*names))}
+
+
+def tfrecord(count):
+    edges = zip(("xmin", "ymin", "xmax", "ymax"), BOX, strict=True)
+    box = {f"image/object/bbox/{edge}": x / 32 for edge, x in edges}
+    rows = (
+        {"image/encoded": picture(i, SIZE), "image/object/class/label": 1 + class_of(i, count)}
+        | box
+        for i in range(count)
+    )
+    label_map = "item { id: 1 name: 'cat' } item { id: 2 name: 'dog' }"
+    return {"pets.tfrecord": packed.tfrecord(rows), "label_map.pbtxt": label_map}
+
+
 FORMATS = {
     x.__name__: x
     for x in (voc, coco, yolo, csv_boxes, labelme, cvat, classification, segmentation, cifar, mnist)
 }
+FORMATS |= {"huggingface": huggingface, "tfrecord": tfrecord}

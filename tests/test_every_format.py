@@ -89,11 +89,16 @@ def test_shards_are_the_same_however_and_wherever_they_are_made(dataset, tmp_pat
 
 def test_a_rerun_changes_nothing_and_another_dataset_is_refused(dataset, tmp_path):
     first = convert(*dataset, tmp_path)
-    stamps = {path: path.stat().st_ctime_ns for path in tmp_path.rglob("*")}
+
+    def stamps():
+        """Embedded images wait in the private folder while a run lasts."""
+        return {x: x.name == ".beam-tfrec" or x.stat().st_ctime_ns for x in tmp_path.rglob("*")}
+
+    before = stamps()
     assert convert(*dataset, tmp_path) == first
     with pytest.raises(OutputError, match=r"--seed differs.*--overwrite"):
         convert(*dataset, tmp_path, seed=1)
-    assert stamps == {path: path.stat().st_ctime_ns for path in tmp_path.rglob("*")}
+    assert stamps() == before
 
 
 def test_gzip_holds_the_same_records(dataset, tmp_path):

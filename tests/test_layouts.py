@@ -295,6 +295,8 @@ def test_renaming_gives_the_same_records_or_a_question(format, tmp_path_factory)
         files = renamed(make(8), names)
         if format == "cifar":
             files["batches.meta"] = datasets.cifar_names(new[2:])
+        if format == "huggingface":
+            files = datasets.huggingface(8, new[2:])
         folder = tmp_path_factory.mktemp("renamed")
         try:
             convert(format if is_named else None, write(folder / "in", files), folder / "out")
