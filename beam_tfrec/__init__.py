@@ -18,6 +18,7 @@ from beam_tfrec.version import __version__
 
 if TYPE_CHECKING:
     from beam_tfrec.model import Box, Finding, Mask, Sample
+    from beam_tfrec.reading.export import export
     from beam_tfrec.reading.load import load
     from beam_tfrec.reading.records import Records
     from beam_tfrec.running.launch import convert
@@ -45,6 +46,7 @@ __all__ = [
     "WriteDataset",
     "__version__",
     "convert",
+    "export",
     "load",
     "write",
 ]
@@ -52,6 +54,7 @@ __all__ = [
 # Imported on first use: reading needs no Beam, and converting no TensorFlow.
 _HOMES = {
     "model": ("Box", "Finding", "Mask", "Sample"),
+    "reading.export": ("export",),
     "reading.load": ("load",),
     "reading.records": ("Records",),
     "running.launch": ("convert",),

@@ -131,6 +131,13 @@ def _parser() -> argparse.ArgumentParser:
     flag("--finding", metavar="CODE", help="only samples with this finding, pairs side by side")
     flag("--count", type=_count(1), default=16, metavar="N", help="at most so many; default: 16")
     flag("--output", metavar="FILE", help="the PNG to write; default: a new temporary file")
+
+    help = "write images and annotations out again: COCO for detection, else plain folders"
+    flag = commands.add_parser(
+        "export", help=help, description=help, allow_abbrev=False
+    ).add_argument
+    flag("path", metavar="PATH", help="an output folder")
+    flag("--output", required=True, metavar="FOLDER", help="a folder that is new or empty")
     return parser
 
 
@@ -142,10 +149,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # --json cannot take an optional value, or it would take the path that follows it.
     plain = {"--json=true": ["--json"], "--json=false": []}
     flags = _parser().parse_args([x for given in arguments for x in plain.get(given, [given])])
-    from beam_tfrec.cli import looking  # here, so that a conversion does not wait for it
+    from beam_tfrec.cli import export, looking  # here, so that a conversion does not wait for them
 
     commands = {"inspect": looking.inspect, "verify": looking.verify, "show": looking.show}
-    return commands[flags.command](flags)
+    return (commands | {"export": export.export})[flags.command](flags)
 
 
 def main() -> NoReturn:

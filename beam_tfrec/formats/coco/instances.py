@@ -28,6 +28,7 @@ _IN_RECORDS = {
     "iscrowd",
     "keypoints",
     "num_keypoints",
+    *("difficult", "truncated", "view"),
 }
 _OBJECTS_AS_EVIDENCE = 2000
 _Item = TypeVar("_Item")
@@ -41,6 +42,9 @@ class _Annotation(msgspec.Struct, gc=False):
     bbox: Any = None
     area: Any = None
     iscrowd: Any = 0
+    difficult: Any = 0  # these three are VOC's, as an export has them
+    truncated: Any = 0
+    view: Any = None
     segmentation: msgspec.Raw = msgspec.Raw()
     attributes: Any = None
     keypoints: Any = None
@@ -205,6 +209,9 @@ def _with_boxes(
         box = Box(
             name,
             *_edges(item, points),
+            difficult=item.difficult != 0 and text.truth(item.difficult),
+            truncated=item.truncated != 0 and text.truth(item.truncated),
+            view=item.view if isinstance(item.view, str) else "Unspecified",
             crowd=item.iscrowd != 0 and text.truth(item.iscrowd),
             area=None if sample.fractions else text.positive(item.area) or None,
             segmentation=_mask(item, sample) if masks else b"",
