@@ -98,7 +98,6 @@ def test_a_pinned_layout_takes_new_samples_and_refuses_what_it_does_not_know(tmp
         ({"splits": {"../x": ["a"]}}, DatasetError, "a split's name is"),
         ({"images": "JPEGImages"}, DatasetError, r"Expected `array`.*images"),
         ({"classes": "../classes.txt"}, DatasetError, r"\.\./classes.txt is not in"),
-        ({"format": "coco"}, UsageError, "is for coco, not voc"),
         ({"format": "pdf"}, DatasetError, "has to be one of voc"),
     ],
 )
@@ -107,6 +106,12 @@ def test_a_wrong_layout_is_explained(tmp_path, changes, error, message):
     convert("voc", source, tmp_path / "out")
     with pytest.raises(error, match=message):
         convert("voc", source, tmp_path / "new", layout=edited(tmp_path / "out", **changes))
+
+
+def test_another_formats_layout_is_refused(tmp_path):
+    convert("voc", write(tmp_path / "in", voc_files(1)), tmp_path / "out")
+    with pytest.raises(UsageError, match="is for voc, not coco"):
+        convert("coco", tmp_path / "in", tmp_path / "new", layout=tmp_path / "out/layout.json")
 
 
 def test_implausible_classes_are_asked_about_and_the_answer_lasts(tmp_path):

@@ -6,6 +6,7 @@ the `csv` module, which is slower, but strict about quotation marks and exact ab
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -28,12 +29,29 @@ from beam_tfrec.wording import plural
 
 _NOTHING = Block(0, "")
 _THREADS = 2
+_TITLE_CHARACTERS = 1000
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS * 2))
 
 
 def _body(start: str, blocks: Iterator[Block], first_row: int) -> Iterator[Block]:
     above = sum(map(len, islice(io.StringIO(start, newline=""), first_row - 1)))
     return chain([Block(first_row, start[above:])], blocks)
+
+
+def _with_whole_titles(blocks: Iterator[Block], separator: str) -> Iterator[Block]:
+    """No block ends in a line that may be the title of a heading in the next."""
+    gap = re.escape(separator)
+    title = re.compile(rf"(?<![^\r\n])[^{gap}\r\n]+{gap}{{2}}[{gap}\s]*\Z")
+    held = _NOTHING
+    for block in blocks:
+        line, text = Block(held.line, held.text + block.text) if held.text else block
+        held = _NOTHING
+        if match := title.search(text, max(0, len(text) - _TITLE_CHARACTERS)):
+            text = text[: match.start()]
+            held = Block(line + len(io.StringIO(text, newline="").readlines()), match[0])
+        yield Block(line, text)
+    if held.text:
+        yield held
 
 
 @dataclass
@@ -185,6 +203,7 @@ class CsvReader:
         """The rows of the file's first block, and of the others."""
         yield from self.heading.findings
         rest, body = _NOTHING, _body(start, blocks, self.heading.first_row)
+        body = _with_whole_titles(body, self.dialect.separator)
         # Reading ahead assumes that no row goes on from the block before, as few do.
         for block, ahead in map_ahead(lambda x: (x, self.read_regular(x.text)), body, _THREADS):
             whole = Block(rest.line, rest.text + block.text) if rest.text else block

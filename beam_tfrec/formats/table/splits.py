@@ -29,10 +29,12 @@ def plain_split(path: str) -> str | None:
 def splits_by_name(paths: Sequence[str]) -> dict[str, str | None]:
     """A word in a longer name, as in blood_test.csv, counts unless other files lack one."""
     found = {path: plain_split(path) or split_in_name(stem(path)) for path in paths}
-    if any(found.values()) and "val" not in found.values():
-        for path in paths:
-            if not found[path] and "dev" in words(f"{names.folder_of(path)}/{stem(path)}"):
-                found[path] = "val"
+    unplaced = [path for path, split in found.items() if not split]
+    devs = [x for x in unplaced if "dev" in words(f"{names.folder_of(x)}/{stem(x)}")]
+    # Beside prod.csv and test.csv, dev.csv is an environment.
+    is_split = "train" in found.values() or (devs == unplaced and any(found.values()))
+    if is_split and "val" not in found.values():
+        found |= dict.fromkeys(devs, "val")
     if len(set(found.values()) - {None}) > 1 or all(found.values()):
         return found
     others = {subject(path) for path, split in found.items() if not split}
