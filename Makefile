@@ -8,7 +8,7 @@ run: .venv/.installed
 	$(BIN)/python -m pipelines.voc --runner=DirectRunner
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 8
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -122,6 +122,12 @@ def read_issues(folder):
     return [json.loads(line) for line in Path(folder, "issues.jsonl").read_bytes().splitlines()]
 
 
+def read_faults(folder):
+    """Without the remarks on odd labels, which tiny fixtures earn."""
+    odd = ("box_tiny", "box_duplicate", "class_not_in_split", "class_not_in_train")
+    return [issue for issue in read_issues(folder) if issue["code"] not in odd]
+
+
 def shard_bytes(output):
     return {path.name: path.read_bytes() for path in sorted(Path(output).glob("*.tfrecord*"))}
 

@@ -2,7 +2,7 @@ import pytest
 
 from beam_tfrec import DatasetError
 from tests.answers import assert_replays, edited_layout, offered
-from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
+from tests.helpers import by_filename, convert, picture, pixel_boxes, read_faults, write, xml
 
 HEAD = "filename,class,xmin,ymin,xmax,ymax\n"
 A, B = "a.jpg,dog,8,6,32.5,24\n", "b.jpg,cat,16,12,48,36\n"
@@ -16,7 +16,7 @@ def converted(tmp_path, content, **options):
     )
     convert("csv_boxes", source, tmp_path / "out", **options)
     boxes = {name: pixel_boxes(x) for name, x in by_filename(tmp_path / "out").items()}
-    return boxes, read_issues(tmp_path / "out")
+    return boxes, read_faults(tmp_path / "out")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tests.helpers import (
     convert,
     picture,
     pixel_boxes,
-    read_issues,
+    read_faults,
     voc_files,
     write,
     xml,
@@ -38,7 +38,7 @@ def outcome(tmp_path):
         }
         files = manifest["files"]
         assert files["found"] == files["used"] + sum(files["unused"].values())
-        return splits, [x for x in read_issues(output) if x["code"] != "file_ignored"]
+        return splits, [x for x in read_faults(output) if x["code"] != "file_ignored"]
 
     return run
 
@@ -316,7 +316,7 @@ def test_an_image_in_two_splits_is_written_to_both_and_noted(outcome):
 BOX = "<bndbox><ymax>24</ymax><xmax> 32 </xmax><ymin>6</ymin><xmin>8.0</xmin></bndbox>"
 SIZE = "<size><depth>3</depth><height>48</height><width>64</width></size>"
 CAFE = f"<annotation>{SIZE}<object><name>café</name>{BOX}</object></annotation>"
-PART = "<part><name>hand</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>3</xmax><ymax>3</ymax></bndbox></part>"  # noqa: E501
+PART = "<part><name>hand</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>3</xmax><ymax>3</ymax></bndbox></part>"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from beam_tfrec.formats.yolo import row_shape, rows
 from beam_tfrec.options import Options
 from tests import datasets
 from tests.answers import assert_replays, edited_layout, offered
-from tests.helpers import by_filename, convert, picture, pixel_boxes, read_issues, write, xml
+from tests.helpers import by_filename, convert, picture, pixel_boxes, read_faults, write, xml
 
 ROW = "1 0.25 0.5 0.25 0.5"
 DOG = ("dog", 8, 12, 24, 36)
@@ -22,7 +22,7 @@ def converted(tmp_path, files, input="", **options):
         split: {name: pixel_boxes(x) for name, x in by_filename(tmp_path / "out", split).items()}
         for split in manifest["splits"]
     }
-    return splits, [(x["code"], x["source"]) for x in read_issues(tmp_path / "out")]
+    return splits, [(x["code"], x["source"]) for x in read_faults(tmp_path / "out")]
 
 
 @pytest.mark.parametrize(
@@ -296,7 +296,7 @@ def test_visibility_flags_show_keypoints(tmp_path, keypoints):
 def test_a_stray_row_of_keypoints_is_no_polygon(tmp_path):
     files = {"images/a.jpg": picture(), "labels/a.txt": f"{ROW}\n{ROW} 0.2 0.5 2 0 0 0"}
     assert converted(tmp_path, BASE | files)[0] == {"train": {"good.jpg": [DOG]}}
-    assert "--row_shape=pose" in read_issues(tmp_path / "out")[0]["message"]
+    assert "--row_shape=pose" in read_faults(tmp_path / "out")[0]["message"]
 
 
 def answered(tmp_path, files, match=None):
@@ -325,7 +325,7 @@ def test_rows_of_a_name_and_pixels_are_read_on_request(tmp_path):
     files["train/Traffic light/Label/a.txt"] = "Traffic light 10.0 20.0 50.0 40.0"
     found = answered(tmp_path, files, "a name and four pixel numbers")
     assert found == [[("Traffic light", 10, 20, 50, 40)]]
-    assert not read_issues(tmp_path / "out")
+    assert not read_faults(tmp_path / "out")
 
 
 def test_kittis_rows_are_named_for_what_they_are(tmp_path):
