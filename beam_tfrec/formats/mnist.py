@@ -19,6 +19,7 @@ from beam_tfrec.layout import Layout, Reading, flag_text, some_paths
 from beam_tfrec.model import Classes, File, Image, Item, Sample
 from beam_tfrec.options import Options
 from beam_tfrec.splits import split_in_name, split_of_file, words
+from beam_tfrec.storage import blobs
 
 _NAME = re.compile(r"(?i)(.*?)[-_.]?(images|labels)[-_.]idx\d[-_.](?:ubyte|byte|int)(?:\.gz)?")
 _TYPES = {"bytes": (0x08, 1), "integers": (0x0C, 4)}  # the code in the header, and the size
@@ -125,7 +126,7 @@ def _reading(pairs: dict[File, File], classes: str | None) -> Reading:
         if split := _split(images):
             splits[split].append(images.name)
     labels = {images.name: labels.name for images, labels in pairs.items()}
-    start = commonprefix([file.path for pair in pairs.items() for file in pair])  # noqa: RUF071
+    start = commonprefix([blobs.title(x.path) for pair in pairs.items() for x in pair])  # noqa: RUF071
     return Reading(
         MnistLayout(splits=dict(splits), labels=labels, classes=classes),
         flag_text("annotations", f"{start}*idx*"),

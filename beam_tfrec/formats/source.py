@@ -1,5 +1,6 @@
 """One input, ready to be read: its layout at work, and an account of each of its files."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from beam_tfrec import folder, storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
-from beam_tfrec.formats import detection, format_class
+from beam_tfrec.formats import detection, format_class, unpacking
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import Format
 from beam_tfrec.formats.shared.listing import Input
@@ -43,23 +44,31 @@ class Source:
     """Made by the worker that listed the input. Every other worker gets a copy."""
 
     def __init__(self, tree: Tree, pinned: Layout | None, options: Options) -> None:
-        named = pinned.format if pinned else options.format
-        tree.close(has_images=not named or "image" in format_class(named).kinds)
-        layout = pinned or detection.detect(tree, options)
+        needs_archives = unpacking.open_archives(tree, pinned, options)
+        layout = pinned or replace(detection.detect(tree, options), archives=needs_archives)
         for path in tree.missing(layout.paths()) if pinned else ():
             raise DatasetError(
                 f"The input no longer fits {options.layout}: {path} is not in {tree.input.title}."
             )
         self.format: Format[Any] = format_class(layout.format)(layout, tree, options)
         self.pinned_by = options.layout
-        self.files_found = tree.found
+        self.files_found = tree.found + len(tree.input.passed_over)
         self.nothing_found = (
             f"Looked for {self.format.looks_for} in {tree.input.title}. {detection.contents(tree)}"
         )
-        self._filter, self._ignored = tree.filter, PathMap(layout.ignored)
+        self._filter, self._ignored = copy.copy(tree.filter), PathMap(layout.ignored)
+        self._filter.input = tree.input.without_members()
         if not pinned:
             layout = replace(layout, other_folders=self._other_folders(tree))
         self.layout = layout
+
+    def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
+        """What only the worker that listed the input knows."""
+        yield from self.format.declared(tree)
+        for name, reason in tree.input.passed_over:
+            if names.is_data(name):
+                yield finding("file_ignored", name, reason)
+            yield FileCount(1, "file_ignored" if names.is_data(name) else "not_data")
 
     def _other_folders(self, tree: Tree) -> list[str]:
         unused = (
@@ -85,6 +94,8 @@ class Source:
         yield finding("file_ignored", file.name, reason or "The layout has no use for it")
 
     def _read_file(self, file: File) -> Iterator[Item | Unpaired]:
+        if file.path in self._filter.input.opened:
+            return
         if reason := self._filter.reason(file):
             yield FileCount(1, reason)
             return

@@ -32,6 +32,12 @@ def _native(path: str) -> str:
     return path if path.isascii() else path.translate(_NATIVE)
 
 
+def portable_name(name: bytes) -> str:
+    """As a listing would show a file of this name."""
+    text = name.decode(errors="surrogateescape")
+    return text if text.isascii() else text.translate(_PORTABLE)
+
+
 def _failure(verb: str, path: str, error: OSError) -> StorageError:
     if isinstance(error, FileNotFoundError) and os.path.islink(_native(path)):
         return StorageError(f"Cannot {verb} {path}: it is a link to a file that is not there.")

@@ -1,6 +1,7 @@
 """`ReadSamples`: from the inputs' files to the samples, or rows, of each split."""
 
 import dataclasses
+import itertools
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -41,13 +42,18 @@ _FILES_A_TASK = 128
 _BYTES_A_TASK = 1 << 18
 
 
-def _tasks(tree: Tree) -> Iterator[list[File]]:
+def _added(tree: Tree) -> Iterator[File]:
+    for file in tree.input.files():
+        tree.add(file)
+        yield file
+
+
+def _tasks(files: Iterable[File]) -> Iterator[list[File]]:
     """The listing as it comes, in amounts that are worth sending to a worker."""
     images: list[File] = []
     others: list[File] = []
     size = 0
-    for file in tree.input.files():
-        tree.add(file)
+    for file in files:
         if names.is_image(file.name):
             images.append(file)
             if len(images) >= (_MASKS_A_TASK if file.name.endswith(".png") else _IMAGES_A_TASK):
@@ -60,6 +66,10 @@ def _tasks(tree: Tree) -> Iterator[list[File]]:
             yield others
             others, size = [], 0
     yield from filter(None, (images, others))
+
+
+def _as_tasks(files: Iterable[File], keys: Iterator[_Key], workers: Workers) -> Iterator[Any]:
+    return (TaggedOutput("tasks", (next(keys), workers.pack(own))) for own in _tasks(files))
 
 
 def _by_bucket(
@@ -96,10 +106,11 @@ def _list(_: object, options: Options, spills: Spills, workers: Workers) -> Iter
     sources = []
     for input, (path, layout) in enumerate(zip(paths, layouts, strict=True)):
         tree = new_tree(path, layout, options, spills)
-        for number, files in enumerate(_tasks(tree)):
-            yield TaggedOutput("tasks", ((input, number), workers.pack(files)))
+        keys = zip(itertools.repeat(input), itertools.count())
+        yield from _as_tasks(_added(tree), keys, workers)
         sources.append(source := Source(tree, layout, options))
-        yield from _send_on(source.format.declared(tree), (input, -1), workers)
+        yield from _as_tasks(tree.input.members, keys, workers)
+        yield from _send_on(source.declared(tree), (input, -1), workers)
     options.refuse_unused([source.layout.format for source in sources])
     if len(tasks := {source.format.task for source in sources}) > 1:
         raise DatasetError(

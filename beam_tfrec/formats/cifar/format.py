@@ -16,6 +16,7 @@ from beam_tfrec.layout import Layout, Reading, flag_text, some_paths
 from beam_tfrec.model import Classes, File, Image, Item, Sample
 from beam_tfrec.options import Options
 from beam_tfrec.splits import split_in_name
+from beam_tfrec.storage import blobs
 
 _BATCH = re.compile(r"(?i)(data_batch_\d+|test_batch|train|test)(\.bin)?")
 _META_FILES = (
@@ -44,7 +45,7 @@ def _reading(home: str, files: list[File], tree: Tree) -> Reading:
     pattern = "*_batch*" if "batch" in names.base_name(files[0].name).lower() else "t*"
     return Reading(
         CifarLayout(splits=dict(splits), classes=classes),
-        flag_text("annotations", f"{names.folder_of(files[0].path)}/{pattern}"),
+        flag_text("annotations", f"{names.folder_of(blobs.title(files[0].path))}/{pattern}"),
         f"The batches in {some_paths([home])}.",
     )
 

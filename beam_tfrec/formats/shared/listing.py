@@ -1,11 +1,13 @@
 """Listing one input: the files that --input, --annotations and --images name."""
 
 import contextlib
+import copy
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import islice
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import accumulate, chain, islice
+from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -15,6 +17,7 @@ from beam_tfrec.formats.shared import names
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
 from beam_tfrec.splits import ANNOTATION_WORDS
+from beam_tfrec.storage.blobs import title
 from beam_tfrec.storage.spills import Spills
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -33,14 +36,23 @@ def _matches(parts: list[str], pattern: list[str], *, partly: bool) -> bool:
     return same and _matches(parts[1:], pattern[1:], partly=partly)
 
 
+@lru_cache(maxsize=256)
+def _is_listed(path: str) -> bool:
+    """Whether a folder is entered."""
+    ours = (folder.PRIVATE, folder.LAST_RUN)
+    return not any(part in ours or names.is_tools_folder(part) for part in path.split("/"))
+
+
 class _Glob(NamedTuple):
-    """A file, or all files below a folder that fit a pattern."""
+    """A file, or all files in a folder or an archive that fit a pattern."""
 
     top: str
     pattern: list[str]
     file: File | None = None
+    archive: File | None = None
 
     def has(self, path: str) -> bool:
+        path = title(path)
         if self.file or not path.startswith(self.top.rstrip("/") + "/"):
             return path == self.top
         below = path[len(self.top) :].lstrip("/")
@@ -48,22 +60,22 @@ class _Glob(NamedTuple):
 
     def files(self) -> Iterator[File]:
         def enter(name: str) -> bool:
-            base = names.base_name(name)
-            is_ours = base in (folder.PRIVATE, folder.LAST_RUN)
-            wanted = not is_ours and not names.is_tools_folder(base)
-            return wanted and _matches(name.split("/"), self.pattern, partly=True)
+            return _is_listed(name) and _matches(name.split("/"), self.pattern, partly=True)
 
-        if self.file:
-            return iter([self.file])
+        if only := self.file or self.archive:
+            return iter([only])
         found = storage.walk(self.top, enter)
         return (file for file in found if self.has(file.path)) if self.pattern else found
 
 
 def _glob(option: str, path: str) -> _Glob:
     """A folder that exists is no pattern, even `data [1]`."""
+    found, parts = _Glob(path, []), path.split("/")
+    for depth, above in enumerate(accumulate(parts, "{}/{}".format), 1):
+        if names.is_archive(above) and (archive := storage.stat(above)):
+            return _Glob(above, parts[depth:], archive=archive)
     if file := storage.stat(path):
         return _Glob(path, [], file)
-    found, parts = _Glob(path, []), path.split("/")
     for index, part in enumerate(parts):
         if _WILDCARD.search(part) and not storage.is_folder("/".join(parts[: index + 1])):
             found = _Glob("/".join(parts[:index]) or "/", parts[index:])
@@ -100,6 +112,8 @@ class Input:
         root, annotations, images = (x and _glob(name, x) for name, x in given.items())
         self.title = " and ".join(filter(None, given.values()))
         self.named = [x.file for x in (root, annotations) if x and x.file]
+        self._given = set(given.values())
+        self.is_one_folder = bool(root and not (root.file or root.pattern or annotations or images))
         if root and (file := root.file):
             if names.suffix(file.name) not in _SETTINGS:
                 annotations = annotations or root
@@ -108,9 +122,8 @@ class Input:
             elif has_images or (has_images is None and _shows_images(_home(file))):
                 root = _home(file)
         elif annotations and not root and not images:
-            images = _Glob(
-                names.folder_of(annotations.top) if annotations.file else annotations.top, []
-            )
+            top = names.folder_of(annotations.top) if annotations.file else annotations.top
+            images = _Glob(top, [], archive=annotations.archive)
         elif images and not root and not annotations:
             root, images = images, None
         self._root, self._annotations, self._images = (
@@ -120,10 +133,34 @@ class Input:
         )
         self.is_narrowed = bool(self.named or annotations)  # the user chose the annotation files
         self._output = options.output
+        self._globs = [x for x in (self._root, self._annotations, self._images) if x]
+        self.opened: set[str] = set()  # the paths of archives whose members are listed instead
+        self.members: list[File] = []
+        self.passed_over: list[tuple[str, str]] = []  # other members' names, each with the reason
+        self._member_named: dict[str, File] = {}
+
+    def add_member(self, file: File) -> None:
+        self.members.append(file)
+        self._member_named.setdefault(file.name, file)
+
+    def without_members(self) -> Self:
+        """A copy that is small enough for every worker, and can neither list nor find them."""
+        small = copy.copy(self)
+        small.members, small.passed_over, small._member_named = [], [], {}
+        return small
+
+    def is_top(self, archive: File) -> bool:
+        """Whether the user gave this archive, or a path in it."""
+        return any(glob.archive and glob.top == archive.path for glob in self._globs)
+
+    def lists(self, archive: File, member: str) -> bool:
+        """Whether the member would be listed, were the archive a folder."""
+        path = f"{title(archive.path)}/{member}"
+        return _is_listed(names.folder_of(member)) and any(x.has(path) for x in self._globs)
 
     def is_named(self, file: File) -> bool:
         """Whether the user gave this very file."""
-        return any(file.path == named.path for named in self.named)
+        return title(file.path) in self._given
 
     def may_be_image(self, file: File) -> bool:
         return (chosen := self._images or self._root) is not None and chosen.has(file.path)
@@ -150,16 +187,21 @@ class Input:
 
     def files(self) -> Iterator[File]:
         """Each file once, named by its path below --input if it lies there."""
-        globs = [x for x in (self._root, self._annotations, self._images) if x]
+        return (x for x in chain(self._loose(), self.members) if x.path not in self.opened)
+
+    def _loose(self) -> Iterator[File]:
+        globs = self._globs
         for index, glob in enumerate(globs):
             root = self._root
             if index and root and not root.pattern and root.has(glob.top):
                 continue
-            if glob in globs[:index]:
+            if glob in globs[:index] or (
+                glob.archive and glob.top in [x.top for x in globs[:index]]
+            ):
                 continue
             for file in glob.files():
                 if not self._is_written_here(file) and (
-                    len(globs) == 1 or self._owner(file) == glob
+                    len(globs) == 1 or glob.archive or self._owner(file) == glob
                 ):
                     yield file
 
@@ -167,7 +209,10 @@ class Input:
         """The file of this name, even if it is not listed."""
         if name != names.as_path(name):
             return None
-        tops = (x for x in (self._root, self._annotations, self._images) if x)
-        folders = (names.folder_of(x.top) if x.file else x.top for x in tops)
+        if member := self._member_named.get(name):
+            return member
+        folders = (
+            names.folder_of(x.top) if x.file else x.top for x in self._globs if not x.archive
+        )
         found = next(filter(None, (storage.stat(f"{top}/{name}") for top in folders)), None)
         return found and replace(found, name=name)

@@ -11,7 +11,9 @@ IMAGE_SUFFIXES = frozenset(
         *("ppm", "pgm", "pbm", "avif", "jp2", "heic", "heif"),
     }
 )
-ARCHIVE_SUFFIXES = frozenset(("zip", "tar", "tgz", "rar", "7z", "bz2", "xz"))
+STRAY_IMAGES = 10  # so many may illustrate a dataset without being one
+OPENED_ARCHIVES = ("zip", "tar", "tgz")
+ARCHIVE_SUFFIXES = frozenset((*OPENED_ARCHIVES, "rar", "7z", "bz2", "xz"))
 _DATA_SUFFIXES = ARCHIVE_SUFFIXES | {
     *("xml", "txt", "json", "jsonl", "ndjson", "csv", "tsv", "tab", "data", "dat", "list", "bin"),
     *("parquet", "parq", "pq", "npz", "npy", "arff", "xls", "xlsx", "ods", "arrow", "feather"),
@@ -81,6 +83,15 @@ def kind_of(path: str) -> str:
     return kind or ("tfrecord" if RECORD_FILE.fullmatch(path) else "")
 
 
+def is_archive(path: str) -> bool:
+    """Whether it is one that can be read."""
+    return kind_of(path) in OPENED_ARCHIVES
+
+
+def archive_stem(path: str) -> str:
+    return re.sub(r"(?i)\.\w+(\.gz)?$", "", base_name(path))
+
+
 def is_image(path: str) -> bool:
     return suffix(path) in IMAGE_SUFFIXES
 
@@ -134,3 +145,7 @@ def may_be_data(path: str) -> bool:
     if kind == "project" or kind in _SETTINGS_SUFFIXES:
         return False
     return kind not in ("", "txt") or not (is_document(name := base_name(path)) or name[0] == ".")
+
+
+def is_data(path: str) -> bool:
+    return may_be_data(path) and not is_litter_folder(path) and not is_litter_file(base_name(path))

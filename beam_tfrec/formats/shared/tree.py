@@ -77,6 +77,7 @@ class Tree:
         self.found = 0
         self.filter = Filter(input)
         self.spaced_stems: set[str] = set()  # of XML files, which a list's line may mean
+        self.archives: set[File] = set()  # that have not been opened
         self._counts: Counter[tuple[str, str]] = Counter()  # by folder and kind
         self._kept: dict[tuple[str, str], _Kept] = defaultdict(list)
         self._images: _Kept = []
@@ -98,11 +99,22 @@ class Tree:
             return
         if self.input.may_annotate(file) or (not kind and self.input.may_be_image(file)):
             self._count(file, home, kind)
+        if kind in names.OPENED_ARCHIVES:
+            self.archives.add(file)
         if kind == "xml" and " " in name:
             self.spaced_stems.add(names.stem(name))
         if kind not in _KEPT_A_FOLDER or (kind == "txt" and _is_side_text(file.name)):
-            if self.input.is_inside(file):
+            if self.input.is_inside(file) and kind not in names.OPENED_ARCHIVES:
                 self._side_files.append(file)
+
+    def remove(self, archive: File) -> None:
+        """Its members take its place."""
+        self.found -= 1
+        self.archives.remove(archive)
+        self.input.opened.add(archive.path)
+        key = names.folder_of(archive.name), names.kind_of(archive.name)
+        self._kept[key] = [entry for entry in self._kept[key] if entry[2] != archive]
+        self._counts[key] = len(self._kept[key])
 
     def _count(self, file: File, home: str, kind: str) -> None:
         self._counts[home, kind] += 1
