@@ -16,7 +16,7 @@ from lxml import etree
 from PIL import Image
 
 from benchmarks.harness import DATA, generated
-from benchmarks.make_voc import CLASSES, picture, with_comment, write_voc
+from benchmarks.make_voc import CLASSES, picture, write_voc
 
 EDGES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -97,19 +97,18 @@ def write_folders(root, count, encoded, suffix="jpg"):
         (root / CLASSES[index % 10] / f"{index}.{suffix}").write_bytes(encoded(index))
 
 
-def write_jpegs(root, count, size=(64, 64)):
-    rng = np.random.default_rng(4)
-    pictures = [picture(rng, *size) for _ in range(256)]
-    write_folders(root, count, lambda index: with_comment(pictures[index % 256], str(index)))
+def write_distinct(root, count, size=(64, 64), format="JPEG"):
+    """Class folders in which no two images are the same picture."""
+    rng = np.random.default_rng(8)
+    whole = Image.open(io.BytesIO(picture(rng, 2000, 2000)))
 
+    def encoded(_):
+        x, y = (int(rng.integers(2000 - side)) for side in size)
+        data = io.BytesIO()
+        whole.crop((x, y, x + size[0], y + size[1])).save(data, format, quality=95)
+        return data.getvalue()
 
-def _write_pngs(root):
-    rng, pictures = np.random.default_rng(5), []
-    for _ in range(32):
-        encoded = io.BytesIO()
-        Image.open(io.BytesIO(picture(rng, 500, 375))).save(encoded, "PNG")
-        pictures.append(encoded.getvalue())
-    write_folders(root, 4000, lambda index: pictures[index % 32] + b"%d" % index, "png")
+    write_folders(root, count, encoded, "jpg" if format == "JPEG" else "png")
 
 
 def _write_camera(root):
@@ -155,9 +154,9 @@ coco = generated("coco", lambda root: write_coco(root, voc()))
 masks = generated("masks", lambda root: write_coco(root, _outlined()))
 yolo = generated("yolo", _write_yolo)
 csv_boxes = generated("csv_boxes", _write_csv)
-small = generated("small", lambda root: write_jpegs(root, 60_000))
-jpegs = generated("jpegs", lambda root: write_jpegs(root, 3000, (500, 375)))
-pngs = generated("pngs", _write_pngs)
+small = generated("small", lambda root: write_distinct(root, 60_000))
+jpegs = generated("jpegs", lambda root: write_distinct(root, 3000, (500, 375)))
+pngs = generated("pngs", lambda root: write_distinct(root, 4000, (500, 375), "PNG"))
 camera = generated("camera", _write_camera)
 cifar = generated("cifar", _write_cifar)
 mnist = generated("mnist", _write_mnist)

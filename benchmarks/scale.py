@@ -45,7 +45,7 @@ def write_large_coco(root, objects):
 SETS = {
     "VOC images": (lambda root, n: write_voc(root, n, side=100), 17_125, ours("voc")),
     "VOC images, all with findings": (write_faulty, 17_125, ours("voc")),
-    "small images in class folders": (inputs.write_jpegs, 100_000, ours("classification")),
+    "small images in class folders": (inputs.write_distinct, 100_000, ours("classification")),
     "COCO objects": (write_large_coco, 86_000, ours("coco")),
     "COCO objects with masks": (write_large_coco, 86_000, ours("coco", "--masks")),
     "table rows": (lambda root, n: write_table(root / "rows.csv", n), 1_000_000, ours("table")),

@@ -316,7 +316,8 @@ def test_an_image_in_two_splits_is_written_to_both_and_noted(outcome):
 BOX = "<bndbox><ymax>24</ymax><xmax> 32 </xmax><ymin>6</ymin><xmin>8.0</xmin></bndbox>"
 SIZE = "<size><depth>3</depth><height>48</height><width>64</width></size>"
 CAFE = f"<annotation>{SIZE}<object><name>café</name>{BOX}</object></annotation>"
-PART = "<part><name>hand</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>3</xmax><ymax>3</ymax></bndbox></part>"
+EDGES = "<xmin>1</xmin><ymin>1</ymin><xmax>3</xmax><ymax>3</ymax>"
+PART = f"<part><name>hand</name><bndbox>{EDGES}</bndbox></part>"
 
 
 @pytest.mark.parametrize(

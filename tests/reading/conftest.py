@@ -82,7 +82,7 @@ def odd_images(data, tmp_path_factory):
     """Every public test image: CMYK, 16 bits, palettes, alpha, grey, JPEG and PNG mixed."""
     paths = [x for x in (data / "images").rglob("*") if x.is_file() and x.name != "LICENSE"]
     files = {f"{x.parent.name}/{x.name}": x.read_bytes() for x in paths}
-    return converter(tmp_path_factory, "classification", files)
+    return converter(tmp_path_factory, "classification", files, class_folders="*")
 
 
 ROWS = [
