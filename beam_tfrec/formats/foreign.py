@@ -35,8 +35,8 @@ def foreign_annotations(tree: Tree) -> str | None:
 
 def foreign_files(tree: Tree) -> str | None:
     """A sentence on files that may hold a whole dataset, in a form that is not read."""
-    for file in tree.files(*names.ARCHIVE_SUFFIXES):
-        return f"{file.name} is an archive: unpack it first."
+    for file in tree.files(*names.ARCHIVE_SUFFIXES.difference(names.OPENED_ARCHIVES)):
+        return f"{file.name} is an archive, but no zip, tar or tar.gz: unpack it first."
     for file in tree.files("xls", "xlsx", "ods"):
         return f"{file.name} is a workbook: save it as CSV."
     for file in tree.files("tfrecord"):

@@ -16,6 +16,7 @@ from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.layout import Reading, flag_text, question, some_paths
 from beam_tfrec.model import File, Sample
 from beam_tfrec.options import Options
+from beam_tfrec.storage import blobs
 
 _NO_COLUMNS = flag_text("keep_columns", "none"), "All the images, with no columns."
 
@@ -28,7 +29,9 @@ class ImagesLayout(ListLayout, frozen=True, kw_only=True, tag="images"):
 
 def _answer(listed: FoundList) -> tuple[str, str]:
     columns = some_paths(map(kept_columns.key_of, listed.table.other_columns()))
-    return flag_text("annotations", listed.file.path), f"The images that it names, with {columns}."
+    return flag_text(
+        "annotations", blobs.title(listed.file.path)
+    ), f"The images that it names, with {columns}."
 
 
 def _name_most(lists: list[FoundList], images: Evidence) -> bool:

@@ -25,6 +25,7 @@ from beam_tfrec.layout import Reading, flag_text, question, within
 from beam_tfrec.model import Annotation, Classes, File, Item, Mask, Sample, Unpaired
 from beam_tfrec.options import Options
 from beam_tfrec.splits import split_of_folder
+from beam_tfrec.storage import blobs
 from beam_tfrec.wording import plural
 
 _MASKS_AS_EVIDENCE = 32
@@ -77,7 +78,7 @@ def _pattern(chosen: list[files.Paired]) -> str:
     paths = [folder.split("/") for one in chosen for folder in one.folders]
     levels = [x[0] if len(set(x)) == 1 else "*" for x in zip(*paths, strict=False)]
     levels += ["**"] * (len(set(map(len, paths))) > 1)
-    top = file.path.removesuffix(file.name).rstrip("/")
+    top = blobs.title(file.path).removesuffix(file.name).rstrip("/")
     return "/".join(filter(None, (top, *levels, f"{chosen[0].kind.stem}.*")))
 
 

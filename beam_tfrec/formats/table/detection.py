@@ -18,7 +18,6 @@ from beam_tfrec.formats.table.splits import plain_split, splits_by_name, stem
 from beam_tfrec.layout import PathMap, question
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
-from beam_tfrec.storage import is_folder
 from beam_tfrec.wording import printable
 
 _TABLES = ("csv", "tsv", "tab", "jsonl", "ndjson", "parquet", "parq", "pq", "npz")
@@ -42,7 +41,7 @@ def _candidates(tree: Tree, options: Options) -> list[File]:
         return tree.files(*KINDS) + [x for x in others if choices.is_chosen(x.name, options.tables)]
     if files := tree.files(*_TABLES) or tree.files(*_PERHAPS):
         return files
-    is_named = tree.folders(*_IF_NAMED) and not is_folder(tree.input.title)
+    is_named = tree.folders(*_IF_NAMED) and not tree.input.is_one_folder
     return listed(_IF_NAMED) if is_named else []
 
 
@@ -147,7 +146,7 @@ def detect(tree: Tree, options: Options) -> TableLayout | None:
     for error in filter(None, (table.error for table in used)):
         raise error
     if not options.combine:
-        is_chosen = bool(options.tables) or not is_folder(tree.input.title)
+        is_chosen = bool(options.tables) or not tree.input.is_one_folder
         choices.check_tables(splits, every, is_chosen=is_chosen)
     choices.check_headings(used, options)
     joined, columns = dict[str, list[str]](), {}

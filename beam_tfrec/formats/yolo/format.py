@@ -58,8 +58,8 @@ class Yolo(ImageFiles[YoloLayout]):
         if not sources and (given := classes_file(options)):
             sources, self._names = {"": given.name}, {given.name: read_names(given)}
         self._names_of = PathMap({folder: self._names[path] for folder, path in sources.items()})
-        self._input = tree.input
         self._xml_folders = [x for x in tree.folders("xml") if x in self.annotations]
+        self._input = tree.input if self._xml_folders else tree.input.without_members()
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
         layout = self.layout
