@@ -25,7 +25,8 @@ class CocoLayout(ImageLayout, frozen=True, kw_only=True, tag="coco"):
 
 
 def _without_boxes(name: str, content: str) -> DatasetError:
-    return DatasetError(f"{name} holds {content}, and only a COCO file of instances is read.")
+    hint = "pipelines.images reads them" if content == "captions" else "only instances are read"
+    return DatasetError(f"{name} holds {content}: {hint}.")
 
 
 def _candidates(tree: Tree, options: Options, found: dict[File, files.Content]) -> list[str]:
