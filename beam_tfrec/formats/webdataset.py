@@ -121,15 +121,18 @@ def _is_evident(samples: list[dict[str, bytes]]) -> bool:
 
 def shards(tree: Tree, format: str | None) -> list[File]:
     """The tar files, if they are shards and not packed folders. The largest speaks for all."""
-    tars = tree.files(*_KINDS) if format in (None, "webdataset") else []
-    if not tars or (not format and tree.kinds()["image"] > names.STRAY_IMAGES):
+    tars, is_named = tree.files(*_KINDS), format == "webdataset"
+    if not tars or (not is_named and tree.kinds()["image"] > names.STRAY_IMAGES):
         return []
     if is_zip(largest := max(tars, key=lambda file: file.size)):
         return []
-    with contextlib.suppress(*() if format else (StorageError, DatasetError)):
+    with contextlib.suppress(*() if is_named else (StorageError, DatasetError)):
         samples = _first_samples(largest)
-        has_images = any(_kind(x) in names.IMAGE_SUFFIXES for sample in samples for x in sample)
-        return tars if (has_images if format else _is_evident(samples)) else []
+        kinds = {_kind(field) for sample in samples for field in sample}
+        if is_named:
+            return tars if kinds & names.IMAGE_SUFFIXES else []
+        # Against the user's word for another format, it takes the field that only shards have.
+        return tars if _is_evident(samples) and (not format or _LABEL in kinds) else []
     return []
 
 
