@@ -8,6 +8,7 @@ import struct
 
 import numpy as np
 from PIL import Image
+from webdataset import TarWriter
 
 from tests.helpers import picture, xml
 from tests.packed import helpers as packed
@@ -147,8 +148,15 @@ def tfrecord(count):
     return {"pets.tfrecord": packed.tfrecord(rows), "label_map.pbtxt": label_map}
 
 
+def webdataset(count):
+    with TarWriter(shard := io.BytesIO(), mtime=0) as tar:
+        for i in range(count):
+            tar.write({"__key__": f"{i:04d}", "jpg": picture(i, SIZE), "cls": class_of(i, count)})
+    return {"pets.tar": shard.getvalue(), "classes.txt": "cat\ndog\n"}
+
+
 FORMATS = {
     x.__name__: x
     for x in (voc, coco, yolo, csv_boxes, labelme, cvat, classification, segmentation, cifar, mnist)
 }
-FORMATS |= {"huggingface": huggingface, "tfrecord": tfrecord}
+FORMATS |= {"huggingface": huggingface, "tfrecord": tfrecord, "webdataset": webdataset}
