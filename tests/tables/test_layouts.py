@@ -104,6 +104,15 @@ def test_conventions_need_no_question_and_no_format(tmp_path, files, expected):
             {"--tables=sales_clean.csv": {"train": 2}, "--combine=stack": {"train": 5}},
         ),
         (
+            {"air.csv": rows(3), "cleaned_air.csv": rows(2)},
+            {"--tables=cleaned_air.csv": {"train": 2}, "--combine=stack": {"train": 5}},
+        ),
+        ({"air_v1.csv": rows(3), "air_v2.csv": rows(2, 7)}, {"--tables=air_v2.csv": {"train": 2}}),
+        (
+            {"a.csv": rows(40, names="id,n,m"), "b.csv": rows(30, 5, "id,n,m")},
+            {"--tables=a.csv": {"train": 40}, "--tables=b.csv": {"train": 30}},
+        ),
+        (
             {"dev.csv": rows(1), "prod.csv": rows(1), "test.csv": rows(1)},
             {"--split_of=test.csv=train": {"train": 3}},
         ),

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import starmap
+from itertools import combinations, starmap
 
 from beam_tfrec.errors import DatasetError, QuestionError
 from beam_tfrec.formats.shared import names
@@ -18,6 +18,11 @@ from beam_tfrec.wording import plural, printable
 
 Splits = Mapping[str, list[Preview]]
 STACK = "--combine=stack", "They are rows of one table. A column that a file lacks is empty."
+_VERSION = re.compile(
+    r"(?<![a-z])(?:raw|clean(?:ed)?|(?:pre)?processed|filtered|fixed|final|orig(?:inal)?|old|backup"
+    r"|copy|merged|combined|all|full|v\d+)(?![a-z])"
+)
+_TELLING_LINES, _FILES_COMPARED = 20, 32
 _CHOICES_SHOWN = 8
 _JOINED_FILES = 4
 _JOIN_TRIED_BYTES = 64 << 20
@@ -49,23 +54,42 @@ def by_columns(tables: Sequence[Preview]) -> list[list[Preview]]:
     return groups
 
 
+def _version_words(table: Preview) -> frozenset[str]:
+    name = re.sub(r"[^/]*=[^/]*|part-[^/]*$", "", table.name)  # no partition's value, nor random id
+    return frozenset(_VERSION.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+def _share_rows(one: Preview, other: Preview) -> bool:
+    """Rows of one or two cells, or very few rows, may be equal by chance."""
+    fewer = min(len(one.lines), len(other.lines))
+    return len(one.columns) > 2 and 2 * len(one.lines & other.lines) > fewer >= _TELLING_LINES
+
+
 def _versions(tables: Sequence[Preview]) -> list[list[Preview]]:
     """Apart, if some files look like another form of others: data.parquet, data_clean.csv, raw/."""
-    groups: dict[tuple[str, frozenset[str], str], list[Preview]] = {}
+    groups: dict[object, list[Preview]] = {}
     for table in tables:
         folder = re.sub(r"[^/]*=[^/]*", "", names.folder_of(table.name))  # not a partition
         is_part = stem(table.name).startswith("part-")
         words = frozenset() if is_part else subject(table.name)
-        groups.setdefault((folder, words, names.kind_of(table.name)), []).append(table)
-    stems = [stem(table.name) for group in groups.values() for table in group[:1]]
+        key = folder, words, names.kind_of(table.name), _version_words(table)
+        groups.setdefault(key, []).append(table)
+    firsts = [group[0] for group in groups.values()]
+    stems = [stem(table.name) for table in firsts]
     paths = {(names.folder_of(x.name), stem(x.name)): names.kind_of(x.name) for x in tables}
-    is_twice = any(
+    is_twice = len(set(map(_version_words, firsts))) > 1 or any(
         paths[folder := names.folder_of(x.name), own := stem(x.name)] != names.kind_of(x.name)
         or any((folder, own[: word.start()]) in paths for word in re.finditer(r"\W|_", own))
         or (split_in_name(own) and stems.count(own) > 1)
         for x in tables
     )
-    return list(groups.values()) if is_twice else [list(tables)]
+    if is_twice and len(groups) > 1:
+        return list(groups.values())
+    for one, other in combinations(tables[:_FILES_COMPARED], 2):
+        if _share_rows(one, other):
+            rest = [x for x in tables if x is not one and x is not other]
+            return [[one, *rest], [other, *rest]]
+    return [list(tables)]
 
 
 def _companions(group: list[Preview], splits: Splits) -> Iterator[Preview]:

@@ -22,7 +22,7 @@ from beam_tfrec.tables import json_rows
 from beam_tfrec.threads import map_ahead
 
 _HEAD_CHARACTERS = 1 << 18
-_JSON_LINES = 200
+_JSON_LINES = _LINES_COMPARED = 200
 _EXAMINED = 32  # of many files whose names are alike
 _TEXT = ("csv", "tsv", "tab", "data", "txt", "dat", "")
 
@@ -36,6 +36,7 @@ class Preview(NamedTuple):
     split: str | None = None  # that these arrays of an .npz are named for
     doubt: Doubt | None = None
     error: DatasetError | None = None  # to be raised if the file is read
+    lines: frozenset[int] = frozenset()  # the hashes of its first few
 
     @property
     def name(self) -> str:
@@ -71,16 +72,17 @@ def _json_keys(head: str, source: str) -> tuple[str, ...]:
 def _of_text(file: File, like: Preview | None, options: Options) -> Preview:
     head = head_text(file)
     rows = (head.count("\n") + 1) * max(1, file.size // max(1, len(head)))
+    lines = frozenset(() if like else map(hash, head.splitlines()[:_LINES_COMPARED]))
     if text.is_json(head, file.name):
-        return Preview(file, _json_keys(head, file.name), rows, is_json=True)
+        return Preview(file, _json_keys(head, file.name), rows, is_json=True, lines=lines)
     if like and like.dialect and like.dialect.header:
         with contextlib.suppress(DatasetError):
             if tuple(read_heading(head, like.dialect, file.name).names) == like.columns:
-                return like._replace(file=file, rows=rows)
+                return like._replace(file=file, rows=rows, lines=lines)
     if not (guess := guess_dialect(head, file.name, options)):
         return Preview(file)
     columns = tuple(read_heading(head, guess.dialect, file.name).names)
-    return Preview(file, columns, rows, guess.dialect, doubt=guess.doubt)
+    return Preview(file, columns, rows, guess.dialect, doubt=guess.doubt, lines=lines)
 
 
 def _previews(file: File, like: Preview | None, options: Options) -> list[Preview]:

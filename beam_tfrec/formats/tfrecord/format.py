@@ -22,7 +22,7 @@ from beam_tfrec.formats.tfrecord.records import Stored
 from beam_tfrec.layout import Reading
 from beam_tfrec.model import File, Item, Mask, Sample
 from beam_tfrec.options import Options
-from beam_tfrec.storage.blobs import Blob
+from beam_tfrec.storage.blobs import Blob, title
 from beam_tfrec.storage.spills import Spill
 
 _OF_IMAGE = frozenset(
@@ -49,7 +49,7 @@ def _kept(name: str, stored: Stored, file: File, spill: Spill, data: bytes) -> F
     """An image as a range of its file if it lies there as it is, and else spilled."""
     if stored.start is None or (offset := stored.data.find(data)) < 0:
         return spill.add(data, name)
-    size, shown = len(data), f"{file.path}/{names.base_name(name)}".replace("\0", "")
+    size, shown = len(data), f"{title(file.path)}/{names.base_name(name)}".replace("\0", "")
     blob = Blob(file.path, file.version, stored.start + offset, size, size, shown)
     return File(blob.path, name, size, file.version, google_crc32c.value(data))
 
