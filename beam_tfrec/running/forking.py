@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from apache_beam.metrics.monitoring_infos import consolidate
+from apache_beam.metrics.monitoring_infos import consolidate, is_user_monitoring_info
 from apache_beam.portability.api import beam_fn_api_pb2
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.portability.fn_api_runner.fn_runner import BundleManager, FnApiRunner
 from apache_beam.runners.worker import statesampler
 
@@ -62,19 +63,26 @@ class _ForkingBundleManager(BundleManager):
 
         merged = beam_fn_api_pb2.InstructionResponse()
         metrics = (x for response in responses for x in response.process_bundle.monitoring_infos)
-        merged.process_bundle.monitoring_infos.extend(consolidate(metrics))
+        merged.process_bundle.monitoring_infos.extend(
+            consolidate(filter(is_user_monitoring_info, metrics))
+        )
         return merged, []
 
 
 @contextlib.contextmanager
-def _quick_sampler() -> Iterator[None]:
-    """Every bundle ends by waiting for Beam's profiling thread to wake, by default 200 ms."""
-    stock = statesampler.StateSampler
-    statesampler.StateSampler = functools.partial(stock, sampling_period_ms=2)
+def _quick_bundles() -> Iterator[None]:
+    """Two costs of every bundle that gain nothing here.
+
+    It ends by waiting for Beam's profiling thread to wake, by default 200 ms. And the state cache,
+    which no later bundle hits, walks all imported modules to weigh each side input.
+    """
+    sampler, megabytes = statesampler.StateSampler, worker_handlers.STATE_CACHE_SIZE_MB
+    statesampler.StateSampler = functools.partial(sampler, sampling_period_ms=2)
+    worker_handlers.STATE_CACHE_SIZE_MB = 0
     try:
         yield
     finally:
-        statesampler.StateSampler = stock
+        statesampler.StateSampler, worker_handlers.STATE_CACHE_SIZE_MB = sampler, megabytes
 
 
 class ForkingRunner(FnApiRunner):
@@ -85,7 +93,7 @@ class ForkingRunner(FnApiRunner):
         self._workers = workers
 
     def run_pipeline(self, pipeline: Any, options: Any) -> Any:
-        with _quick_sampler():
+        with _quick_bundles():
             return super().run_pipeline(pipeline, options)
 
     def _get_bundle_manager(self, bundle_context_manager: Any) -> BundleManager:
