@@ -102,7 +102,10 @@ def test_names_stay_text_and_every_written_list_reads_back(tmp_path, written):
     source = write(tmp_path / "in", {"a.jpg": picture(), "a.xml": annotation})
     first = convert("voc", source, tmp_path / "out")
     assert list(ids(first)) == sorted(ODD_NAMES)
-    assert [issue["code"] for issue in read_issues(tmp_path / "out")] == ["class_case"]
+    assert [issue["code"] for issue in read_issues(tmp_path / "out")] == [
+        "box_duplicate",
+        "class_case",
+    ]
     again = convert("voc", source, tmp_path / "again", classes=tmp_path / "out" / written)
     assert ids(again) == ids(first)
 

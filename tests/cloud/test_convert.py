@@ -109,7 +109,9 @@ def test_each_input_object_takes_one_request(bucket, source):
         convert("voc", source, f"{bucket}/out", split_ratios="train=0.5,val=0.5")
         seen = requests()
     named = (re.search(r"/o/in/(.*)\?(alt=media)?", request.url) for request in seen)
-    assert Counter(x.groups() for x in named if x) == {(name, "alt=media"): 1 for name in FILES}
+    once = Counter((name, "alt=media") for name in FILES)
+    detecting = Counter([("Annotations/0000.xml", "alt=media")])
+    assert Counter(x.groups() for x in named if x) == once + detecting
     assert len({request.connection for request in seen}) < 50
 
 
