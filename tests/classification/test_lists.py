@@ -168,3 +168,15 @@ def test_a_list_that_agrees_with_the_folders_is_not_needed(tmp_path):
 def test_a_broken_list_is_named_and_not_passed_over(tmp_path, content):
     with pytest.raises(DatasetError, match=r"x\.csv"):
         converted(tmp_path, ["cat_1.jpg", "dog_1.jpg"], {"x.csv": content})
+
+
+def test_the_column_that_test_lacks_is_the_label_only_beside_measurements(tmp_path):
+    def lists(heading, *cells):
+        rows = (f"{n},{cells[n % 2]},{('oak', 'elm')[n // 2]}\n" for n in range(4))
+        train = f"id,{heading},kind_of_tree\n{''.join(rows)}"
+        return {"train.csv": train, "test.csv": f"id,{heading}\n4,{cells[0]}\n5,{cells[1]}\n"}
+
+    names = [f"images/{n}.jpg" for n in range(6)]
+    found = converted(tmp_path, names, lists("margin", 0.5, 0.25))
+    assert summary(found) == {"train": "elm elm oak oak"}
+    assert len(answered(make(tmp_path, names, lists("season", "dry", "wet")))[1]) == 2

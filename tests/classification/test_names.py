@@ -48,3 +48,9 @@ def test_names_that_follow_no_convention_are_asked_about(tmp_path, names, readin
 def test_where_nothing_gives_classes_the_message_has_the_flags(tmp_path):
     with pytest.raises(DatasetError, match=r"--class_folders.*--label_pattern.*--annotations"):
         converted(tmp_path, ["IMG_0001.jpg", "IMG_0002.jpg"])
+
+
+def test_names_without_an_extension_are_asked_about(tmp_path):
+    names = [f"subject{n}.{mood}" for n in (1, 2, 3) for mood in ("glad", "sad")]
+    _, readings = answered(make(tmp_path, names), None)
+    assert {"train": "glad glad glad sad sad sad"} in readings

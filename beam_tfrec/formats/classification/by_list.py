@@ -207,6 +207,16 @@ def by_column(wanted: str, lists: list[FoundList]) -> Choice:
     return {}
 
 
+def _withheld(lists: list[FoundList]) -> Column | None:
+    """A competition's target: the one column that a test list of mere measurements lacks."""
+    tests, others = ([x for x in lists if (x.split == "test") is y] for y in (True, False))
+    given = {column for listed in tests for column in listed.other_columns}
+    lacked = {column for listed in others for column in listed.other_columns} - given
+    columns = (listed.table.values(x) for listed in tests for x in listed.other_columns)
+    are_measured = all(any("." in x and is_number(x) for x in cells) for cells in columns)
+    return lacked.pop() if given and len(lacked) == 1 and are_measured else None
+
+
 def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
     """Lists with their label columns, and whether a convention tells those."""
     evident = {x: columns for x in lists if (columns := _evident(x))}
@@ -218,6 +228,9 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
         yield evident, True
         if not any(x.one_hot and _doubt(listed, x) for listed, x in evident.items()):
             return
+    if isinstance(target := _withheld(lists), str):
+        yield by_column(target, lists), True
+        return
     # The fewer values a column has, the likelier they are classes.
     sizes = {
         str(column): (

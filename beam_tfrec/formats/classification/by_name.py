@@ -21,6 +21,7 @@ _OTHER_PATTERNS = (
     r"^(.+)[\s._-].+\.",
     r"^[^\s._-]+[\s._-](.+)\.",
 )
+_WITHOUT_EXTENSION = (r"^([^\s._-]+)[\s._-]", r"[\s._-]([^\s._-]+)$")
 
 
 def _labels(pattern: str, images: Images) -> dict[str, str]:
@@ -86,14 +87,16 @@ def _is_worth_offering(candidate: Candidate, images: Images) -> bool:
     are_serial = all(map(str.isdecimal, classes)) and (
         len(classes) == classes.total() or any(len(x) > 2 and x[0] == "0" for x in classes)
     )
-    is_convention = candidate.layout.label_pattern not in _OTHER_PATTERNS
+    is_convention = candidate.layout.label_pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER)
     return is_convention or not (are_serial or implausibility({"": classes}))
 
 
 def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:
     """`given` are the classes of --classes, which vouch for a pattern that gives them."""
     seen = []
-    for pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER, *_OTHER_PATTERNS):
+    have_extensions = 2 * sum(map(names.is_image, images.sample)) > len(images.sample)
+    others = _OTHER_PATTERNS if have_extensions else _WITHOUT_EXTENSION
+    for pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER, *others):
         candidate = _guessed(pattern, images)
         classes = set(candidate.labels.values())
         if candidate.labels in seen or not _is_worth_offering(candidate, images):
