@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := -m pytest -o addopts=-q
+PARALLEL := -m pytest -n auto --maxprocesses 8
+# These convert many times over: for each format, store, crash or page of the manual.
+SWEEPS := tests/cloud $(patsubst %,tests/test_%.py,archives commit docs every_format layouts \
+	processes public_data)
 
-.PHONY: run test lint emulator minio test-consumers test-deploy test-flink bench
+.PHONY: run test lint emulator minio test-sweeps test-consumers test-deploy test-flink bench
 
 run: .venv/.installed
 	$(BIN)/python -m pipelines.voc --runner=DirectRunner
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 8
+	$(BIN)/python $(PARALLEL) $(addprefix --ignore=,$(SWEEPS))
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -19,6 +23,9 @@ lint: .venv/.installed-dev
 emulator: .cache/bin/fake-gcs-server
 
 minio: .cache/minio/bin/minio
+
+test-sweeps: .venv/.installed-dev
+	$(BIN)/python $(PARALLEL) $(SWEEPS)
 
 test-consumers: .venv-consumers/.installed
 	.venv-consumers/bin/python $(PYTEST) tests/consumers
