@@ -144,7 +144,7 @@ def test_absent_job_server_is_one_line(voc, tmp_path):
     assert done.stderr == "Error: The job server did not answer. Check --job_endpoint.\n"
 
 
-@pytest.mark.parametrize("flag", ["--num_shard=2", "--paralelism=2", "--masks", "stray"])
+@pytest.mark.parametrize("flag", ["--num_shard=2", "--paralelism=2", "--footer=skip", "stray"])
 def test_misspelt_flag_is_refused_though_the_servers_own_pass(flag, flink, voc, tmp_path):
     done = run("pipelines.voc", f"--input={voc}", f"--output={tmp_path}", *flink.flags, flag)
     assert done.returncode == 2
