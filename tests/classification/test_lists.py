@@ -97,7 +97,7 @@ def test_a_json_list_of_classes_labels_nothing(tmp_path):
         (
             {
                 "train.csv": "id,species,margin\n0,Acer,.1\n1,Tilia,.2\n2,Acer,.3\n3,Acer,.4",
-                "test.csv": "id,margin\n4,0.5",
+                "test.csv": "id,margin\n4,1",
             },
             ["Acer Acer Acer Tilia"],
         ),
