@@ -25,9 +25,14 @@ ANNOTATION_WORDS = frozenset(
 _FILLER = IMAGE_WORDS | ANNOTATION_WORDS | {"data", "dataset", "set", "obj", "seg", "split"}
 
 
+def words_apart(name: str) -> str:
+    """`trainImages` as `train_Images`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
 def words(name: str) -> list[str]:
     """The lower-case words of a name, without its digits and punctuation."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W\d_]+", words_apart(name).lower())
 
 
 def split_in_name(name: str) -> str | None:

@@ -15,7 +15,7 @@ from beam_tfrec.formats.shared.nearness import is_image_folder
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
-from beam_tfrec.splits import is_plain_folder, split_in_name, words
+from beam_tfrec.splits import is_plain_folder, split_in_name, words, words_apart
 
 _WORD = (
     r"(?:mask|label|annotation|annot|anno?|seg(?:mentation|map)?(?:class|object)?|trimap|manual"
@@ -31,14 +31,10 @@ _SAMPLED, _LISTED, _GROUPS_OPENED, _FILES_OPENED = 64, 512, 40, 3
 _RUN_OF_A_MASK = 5  # in pixels, on average. A photograph's is below 2.
 
 
-def _words_apart(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-
-
 @lru_cache(maxsize=4096)
 def as_labels(folder: str) -> str:
     """The folder under a name that shows what it has in common with its images' folder."""
-    return _IN_FOLDER.sub("_labels_", _words_apart(folder))
+    return _IN_FOLDER.sub("_labels_", words_apart(folder))
 
 
 class Kind(NamedTuple):
@@ -56,7 +52,7 @@ class Kind(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _folder_kind(folder: str) -> tuple[str, str]:
-    parts = [_IN_FOLDER.sub(r" \g<0> ", _words_apart(x)) for x in folder.split("/")[::-1]]
+    parts = [_IN_FOLDER.sub(r" \g<0> ", words_apart(x)) for x in folder.split("/")[::-1]]
     telling = next((x for x in parts if _IN_FOLDER.search(x) or is_image_folder(x)), None)
     tokens = re.split(r"[\s_.-]+", telling) if telling else words(parts[0])
     kind = " ".join(x.lower() for x in tokens if x and not split_in_name(x))

@@ -13,7 +13,7 @@ from beam_tfrec.formats.table.reading import read_runs
 from beam_tfrec.formats.table.splits import stem, subject
 from beam_tfrec.layout import PathMap, flag_text, question, some_paths, within
 from beam_tfrec.options import Options
-from beam_tfrec.splits import canonical_split, split_in_name
+from beam_tfrec.splits import canonical_split, split_in_name, words_apart
 from beam_tfrec.wording import plural, printable
 
 Splits = Mapping[str, list[Preview]]
@@ -56,7 +56,7 @@ def by_columns(tables: Sequence[Preview]) -> list[list[Preview]]:
 
 def _version_words(table: Preview) -> frozenset[str]:
     name = re.sub(r"[^/]*=[^/]*|part-[^/]*$", "", table.name)  # no partition's value, nor random id
-    return frozenset(_VERSION.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return frozenset(_VERSION.findall(words_apart(name).lower()))
 
 
 def _share_rows(one: Preview, other: Preview) -> bool:
