@@ -7,7 +7,23 @@ from beam_tfrec.manifest import read_manifest
 from beam_tfrec.reading.catalog import read_catalog
 from beam_tfrec.reading.verify import verify
 from beam_tfrec.storage.local import Local
-from tests.helpers import convert
+from tests.helpers import convert, picture, voc_files, xml
+
+# For each format, the files that two days write. The second adds, and changes what the first wrote.
+HISTORIES = {
+    "voc": (
+        voc_files(12),
+        {
+            "JPEGImages/0003.jpg": picture(20),
+            "JPEGImages/new.jpg": picture(21),
+            "Annotations/new.xml": xml("new.jpg", [("ant", 8, 6, 32, 24)]),
+        },
+    ),
+    "table": tuple(
+        {"rows.csv": "id,name\n" + "".join(f"{x},row {x}\n" for x in ids)}
+        for ids in (range(40), range(1, 45))
+    ),
+}
 
 
 def append(format, source, output, **options):

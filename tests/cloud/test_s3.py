@@ -1,20 +1,24 @@
 """s3:// against MinIO, and Beam's other schemes."""
 
+import itertools
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import boto3
 import pytest
+from botocore.client import BaseClient
 from botocore.config import Config
 
 import beam_tfrec
 from beam_tfrec import storage
-from beam_tfrec.errors import StorageError, UsageError
+from beam_tfrec.errors import Error, StorageError, UsageError
 from beam_tfrec.running.runners import beam_options
 from beam_tfrec.storage import s3
 from beam_tfrec.storage.backend import NotFoundError
 from beam_tfrec.storage.beam_files import BeamFiles
+from tests.append.helpers import HISTORIES, append, totals
 from tests.cloud import ODD_NAMES
 from tests.emulator import comparable, free_port, minio_server, or_skip
 from tests.helpers import convert, dataset_bytes, run, voc_files, write
@@ -90,6 +94,53 @@ def test_an_overwrite_leaves_no_old_shard(store, flags, tmp_path):
     convert("voc", source, f"{store.path}/out", num_shards=3, **flags)
     convert("voc", source, f"{store.path}/out", num_shards=2, overwrite=True, **flags)
     convert("voc", source, tmp_path / "out", num_shards=2)
+    assert store.published() == comparable(dataset_bytes(tmp_path / "out"))
+
+
+def before_each(operation, action):
+    """Within the block, call `action(key)` before each such request of any client."""
+    real = BaseClient._make_api_call
+
+    def call(client, name, parameters):
+        if name == operation:
+            action(parameters["Key"])
+        return real(client, name, parameters)
+
+    return mock.patch.object(BaseClient, "_make_api_call", call)
+
+
+@pytest.mark.parametrize(("format", "changes"), [("voc", (1, 1, 0)), ("table", (5, 0, 1))])
+def test_appending_gives_the_files_of_a_local_history(store, flags, tmp_path, format, changes):
+    options = {"num_shards": 3, "split_ratios": "train=0.6,val=0.4"}
+    for day in HISTORIES[format]:
+        source, read = store.upload("in", day), []
+        with before_each("GetObject", read.append):
+            manifest = append(format, source, f"{store.path}/out", **options, **flags)
+        append(format, write(tmp_path / "in", day), tmp_path / "out", **options)
+        assert store.published() == comparable(dataset_bytes(tmp_path / "out"))
+    assert totals(manifest) == changes
+    assert {x for x in read if x.endswith(".jpg")} == {f"in/{x}" for x in day if ".jpg" in x}
+
+
+def test_an_append_that_crashes_among_its_renames_is_finished(store, flags, tmp_path, monkeypatch):
+    monkeypatch.setattr(s3.S3, "in_flight", 1)
+    first, second = HISTORIES["voc"]
+    for day in (first, second):
+        append("voc", write(tmp_path / "in", day), tmp_path / "out", num_shards=2)
+    paths, steps = (f"{store.path}/in", f"{store.path}/out"), itertools.count()
+
+    def crash_between_a_copy_and_its_deletion(key):
+        if key.endswith(".tfrecord") and next(steps):  # the first is the shard that was replaced
+            raise Error("crashed")
+
+    store.upload("in", first)
+    append("voc", *paths, num_shards=2, **flags)
+    store.upload("in", second)
+    crashing = before_each("DeleteObject", crash_between_a_copy_and_its_deletion)
+    with crashing, pytest.raises(Error, match="crashed"):
+        append("voc", *paths, num_shards=2, **flags)
+    assert "manifest.json" not in store.published()
+    append("voc", *paths, num_shards=2, **flags)
     assert store.published() == comparable(dataset_bytes(tmp_path / "out"))
 
 

@@ -15,6 +15,7 @@ from beam_tfrec.manifest import read_manifest
 from beam_tfrec.options import parse_options
 from beam_tfrec.running import remote, runners
 from tests import datasets
+from tests.append.helpers import HISTORIES
 from tests.flink.harness import flink_cluster
 from tests.helpers import ROOT, command, dataset_bytes, read_issues, run, voc_files, write, xml
 
@@ -92,6 +93,20 @@ def test_steps_merges_and_choices_are_the_same(flink, voc, tmp_path):
     assert dataset_bytes(tmp_path / "flink") == dataset_bytes(tmp_path / "direct")
     assert dataset_bytes(tmp_path / "flink-rows") == dataset_bytes(tmp_path / "direct-rows")
     assert len(read_manifest(f"{tmp_path}/flink").read_as) == 2
+
+
+@pytest.mark.parametrize(
+    ("format", "changes"),
+    [("voc", "1 added, 1 changed, 0 removed"), ("table", "5 added, 0 changed, 1 removed")],
+)
+def test_appending_is_the_same(flink, tmp_path, format, changes):
+    flags = "--append", "--num_shards=3", "--split_ratios=train=0.6,val=0.4"
+    for day in HISTORIES[format]:
+        source = write(tmp_path / "in", day)
+        converted(format, source, tmp_path / "direct", *flags)
+        done = converted(format, source, tmp_path / "flink", *flags, *flink.flags)
+        assert dataset_bytes(tmp_path / "flink") == dataset_bytes(tmp_path / "direct")
+    assert changes in done.stdout
 
 
 def test_killed_worker_changes_nothing(flink, voc, direct, tmp_path):
