@@ -36,6 +36,13 @@ class Canvas:
         is_short = self.shorter_side is not None and self.shorter_side[0] < max(self.size)
         return self.fit == "pad" or is_short
 
+    def most_shrink(self, largest: tuple[int, int]) -> float:
+        """The factor by which no image within this height and width shrinks more, both ways."""
+        if self.shorter_side:
+            return min(largest) / self.shorter_side[0]
+        factors = (stored / side for stored, side in zip(largest, self.size, strict=True))
+        return (max if self.fit == "pad" else min)(factors)
+
     def place(self, xp: Any, stored: Array, chance: Array = MIDDLE) -> Placement:
         """`chance` chooses the shorter side, and how far down and across, each from 0 to 1."""
         size, nothing = xp.asarray(self.size, xp.int32), xp.zeros(2, xp.int32)

@@ -19,6 +19,7 @@ _CHUNK_BYTES, _CHUNK_RECORDS = 1 << 20, 1024
 _SHUFFLE_BYTES = 64 << 20
 _HOLDING_BYTES = 200  # what a record takes in the shuffle's buffer, beside its own
 _READ_BYTES = 256 << 10
+_UNBUFFERED_BYTES = 32 << 10  # a buffer would only copy such a record once more
 
 _Reading = Callable[..., tf.data.Dataset]  # from a run's fields to chunks of its records
 
@@ -55,6 +56,8 @@ def _in_graph(
 ) -> tf.data.Dataset:
     """With no Python, so that it works wherever TensorFlow runs the dataset."""
     guarded, paths = _guard(catalog), tf.constant(list(map(catalog.path_of, split.shards)))
+    are_large = split.size > _UNBUFFERED_BYTES * split.examples and not catalog.is_gzipped
+    buffer = 0 if are_large else _READ_BYTES
 
     def read(*fields: tf.Tensor) -> tf.data.Dataset:
         run = Run(*fields)
@@ -62,7 +65,7 @@ def _in_graph(
         records = tf.raw_ops.TFRecordDatasetV2(
             filenames=guarded(paths[run.shard]),
             compression_type="GZIP" if catalog.is_gzipped else "",
-            buffer_size=tf.minimum(run.end - run.start, _READ_BYTES),
+            buffer_size=tf.minimum(run.end - run.start, buffer),
             byte_offsets=run.start,
         )
         dataset = tf.data.experimental.from_variant(records, tf.TensorSpec([], tf.string))

@@ -150,10 +150,12 @@ class _TensorView(View):
         formats = {name for split in catalog.splits.values() for name in split.image_formats}
         if not self.canvas or "jpeg" not in formats:
             return whole()
-        longest = max(catalog.range("height")[1], catalog.range("width")[1])
-        if not self._crops and longest < JPEG_RATIOS[1] * min(self.canvas.size):
+        # Each branch takes time to trace, and choosing one takes time for every image.
+        most = self.canvas.most_shrink((catalog.range("height")[1], catalog.range("width")[1]))
+        ways = [partial(reduced, ratio) for ratio in JPEG_RATIOS if ratio <= max(1, most)]
+        if len(ways) == 1 and not self._crops:
             return whole()
-        choice, ways = self.jpeg_choice(), [partial(reduced, ratio) for ratio in JPEG_RATIOS]
+        choice = tf.minimum(self.jpeg_choice(), len(ways) - 1) if ways[1:] else 0
         if formats == {"jpeg"}:
-            return tf.switch_case(choice, ways)
+            return tf.switch_case(choice, ways) if ways[1:] else ways[0]()
         return tf.switch_case(tf.where(tf.io.is_jpeg(encoded), choice, len(ways)), [*ways, whole])

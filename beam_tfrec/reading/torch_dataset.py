@@ -36,9 +36,32 @@ def _stacks(key: Key) -> bool:
     return not (is_text or key.optional or None in (shape or ()))
 
 
-def _as_floats(image: torch.Tensor) -> torch.Tensor:
-    image = image.as_subclass(torch.Tensor).contiguous()
-    return image.float().div_(255) if image.dtype == torch.uint8 else image
+def _apart(joined: torch.Tensor, like: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    places = joined.split([x.numel() for x in like])
+    return [place.view(x.shape) for place, x in zip(places, like, strict=True)]
+
+
+def _joined(tensors: Sequence[torch.Tensor], dtype: torch.dtype) -> torch.Tensor:
+    """All their values in a row. A worker pays for each tensor that it sends, and for each copy."""
+    zeros = torch.zeros((), dtype=dtype).expand(sum(map(torch.numel, tensors)))
+    [joined] = default_collate([zeros])  # in a worker, it lies in shared memory from the start
+    for place, tensor in zip(_apart(joined, tensors), tensors, strict=True):
+        place.copy_(tensor.as_subclass(torch.Tensor))
+    return joined
+
+
+def _as_floats(images: Sequence[torch.Tensor]) -> torch.Tensor:
+    if images[0].dtype != torch.uint8:
+        return _joined(images, images[0].dtype)
+    return _joined(images, torch.float32).div_(255)
+
+
+def _sharing_memory(targets: list[Tensors]) -> list[Tensors]:
+    for key in filter(targets[0].__contains__, _OF_OBJECTS):
+        own = [target[key] for target in targets]
+        for target, view in zip(targets, _apart(_joined(own, own[0].dtype), own), strict=True):
+            target[key] = view
+    return targets
 
 
 def _with_visibility(points: tv_tensors.KeyPoints, visibility: torch.Tensor) -> torch.Tensor:
@@ -127,7 +150,8 @@ class TorchDataset(Dataset):
             return self._stacked(samples, "")
         inputs, targets = zip(*samples, strict=True)
         if self._has_geometry and recipe.catalog.task == "detection":
-            return list(map(_as_floats, inputs)), list(map(self._for_detector, targets))
+            kept = list(map(self._for_detector, targets))
+            return _apart(_as_floats(inputs), inputs), _sharing_memory(kept)
         own = "mask" if self._has_geometry else ""
         given = self._stacked(inputs, "" if recipe.is_table else "image")
         return given, self._stacked(targets, recipe.label or own)
@@ -157,7 +181,7 @@ class TorchDataset(Dataset):
         if len({x.shape for x in values}) > 1:
             raise UsageError("The images differ in size, so a batch of them needs an image_size.")
         if key == "image":
-            return default_collate(list(map(_as_floats, values)))
+            return _as_floats(values).view(len(values), *values[0].shape)
         return default_collate([mask.long().as_subclass(torch.Tensor) for mask in values])
 
     def _for_detector(self, target: Tensors) -> Tensors:
