@@ -1,6 +1,7 @@
 """Converting an export gives the same images and annotations."""
 
 import io
+import json
 import random
 
 import numpy as np
@@ -132,6 +133,15 @@ def test_a_table(tmp_path):
     rows = [{"code": f"00{n}", "size": n / 3, "ids": list(range(n))} for n in range(5)]
     manifest = beam_tfrec.write(rows, output=tmp_path / "first", direct_num_workers=1)
     assert_round_trip(tmp_path / "first", manifest)
+
+
+def test_a_tensor_keeps_its_digits_and_a_binary_column_is_left_out_of_every_row(tmp_path):
+    tensor = np.array([[0.1234567890123, 1e300]])
+    rows = [{"tensor": tensor, "blob": blob} for blob in (b"", b"text", b"\xff", b"more")]
+    beam_tfrec.write(rows, output=tmp_path / "first", direct_num_workers=1)
+    assert beam_tfrec.export(tmp_path / "first", tmp_path / "files")["left_out"] == ["blob"]
+    lines = (tmp_path / "files/train.jsonl").read_text().splitlines()
+    assert list(map(json.loads, lines)) == [{"tensor": tensor.tolist()}] * 4
 
 
 def test_raw_pixels_become_pngs_in_class_folders(tmp_path):

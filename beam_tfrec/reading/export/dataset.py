@@ -41,29 +41,35 @@ def _records(catalog: Catalog, split: str) -> Iterator[Record]:
 
 def _plain(value: Any) -> Any:
     """As JSON holds it, and a float32 with no more digits than it has."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.dtype != np.float32:
+        return value.tolist()
     if isinstance(value, list | np.ndarray):
         return list(map(_plain, value))
     if isinstance(value, float | np.float32):
         return float(str(np.float32(value)))
-    if isinstance(value, np.generic):
-        return value.item()
     return value.decode() if isinstance(value, bytes) else value
 
 
-def _column_reader(catalog: Catalog, left_out: set[str]) -> Callable[[bytes], dict[str, Any]]:
-    columns = {key: catalog.features[key] for key in columns_of(catalog)}
-    decode = values.decoder(columns)
-
-    def read(record: bytes) -> dict[str, Any]:
-        found = {}
-        for key, value in decode(record).items() if columns else ():
+def _binary_columns(catalog: Catalog) -> set[str]:
+    """Those with any value that is not text. Only reading them all tells."""
+    keys = {name: catalog.features[name] for name in columns_of(catalog)}
+    doubtful = {x: key for x, key in keys.items() if key.type == "bytes"}
+    decode, binary = values.decoder(doubtful), set[str]()
+    for data in (x for split in catalog.splits for x in _serialized(catalog, split)):
+        if binary == doubtful.keys():
+            break
+        for name, value in decode(data).items():
             try:
-                found[key] = _plain(value)
+                _plain(value)
             except UnicodeDecodeError:
-                left_out.add(key)
-        return found
+                binary.add(name)
+    return binary
 
-    return read
+
+def _column_reader(catalog: Catalog, left_out: set[str]) -> Callable[[bytes], dict[str, Any]]:
+    keys = {x: catalog.features[x] for x in columns_of(catalog) if x not in left_out}
+    decode = values.decoder(keys)
+    return lambda data: {name: _plain(x) for name, x in decode(data).items()} if keys else {}
 
 
 def _line(row: dict[str, Any]) -> bytes:
@@ -119,7 +125,7 @@ def _with_masks(catalog: Catalog, taken: Names, _: _Create, __: set[str]) -> Ite
 
 
 # For each task, what gives its files, and the names of the features that those hold.
-_LAYOUTS = {
+_FILES_OF_TASK = {
     "detection": (_coco, ("boxes", "masks", "keypoints")),
     "segmentation": (_with_masks, ("segmentation",)),
     "classification": (_listed, ("label", "labels", "columns")),
@@ -153,10 +159,10 @@ def export(path: Path, output: Path) -> dict[str, Any]:
     if _holds_anything(target):
         raise OutputError(f"{target} is not empty. Export to a new folder.")
     counts = {split: whole_split(catalog, split).examples for split in catalog.splits}
-    files, held = _LAYOUTS[catalog.task]
+    files, held = _FILES_OF_TASK[catalog.task]
     others = (x for x in features.of_dataset(catalog) if x.name not in held)
     left_out = {catalog.stored_key(key) for feature in others for key in feature.keys}
-    left_out.update(() if "columns" in held else columns_of(catalog))
+    left_out.update(_binary_columns(catalog) if "columns" in held else columns_of(catalog))
 
     def write(file: NewFile) -> None:
         storage.write(f"{target}/{file.name}", file.data)
