@@ -1,7 +1,9 @@
 """Ranges of other files, and spills."""
 
+import os
 import random
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import google_crc32c
 import pytest
@@ -33,6 +35,15 @@ def test_any_range_of_a_member_is_read(tmp_path, monkeypatch, deflated):
     with storage.open(file) as stream:
         assert stream.read() == storage.read(file) == content
     assert storage.checksum(file) == google_crc32c.value(content)
+
+
+def test_a_range_is_whole_though_the_system_gives_it_in_pieces(tmp_path):
+    """As it does with a tar's member of over 2 GiB. A pipe does so sooner."""
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = random.randbytes(4 << 20)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pipe.write_bytes, content)
+        assert storage.read(str(pipe), 0, len(content)) == content
 
 
 @pytest.mark.parametrize("deflated", [False, True])

@@ -76,7 +76,7 @@ class _Checkpoint(NamedTuple):
     inflater: Any
 
 
-class _Member:
+class _ZipReader:
     """Reads a zip's member at any position. Its checksum is tested with its last block."""
 
     def __init__(self, store: Readable, blob: Blob) -> None:
@@ -139,8 +139,8 @@ class _Member:
 
 
 # Or each range of a large member would be unpacked from the member's start.
-_recent_members: Callable[[], Callable[..., _Member]] = per_process(
-    lambda: lru_cache(maxsize=4)(_Member)
+_recent_readers: Callable[[], Callable[..., _ZipReader]] = per_process(
+    lambda: lru_cache(maxsize=4)(_ZipReader)
 )
 
 
@@ -164,7 +164,7 @@ class Blobs:
         if blob.crc32 < 0:
             return _fetch(store, blob, start, end - start)
         is_once = blob.size <= _BLOCK or end - start == blob.size
-        return (_Member if is_once else _recent_members())(store, blob).read(start, end)
+        return (_ZipReader if is_once else _recent_readers())(store, blob).read(start, end)
 
     def expect(self, path: str, start: int = 0, length: int = 0) -> None:
         if (blob := blob_at(path)).length and not is_blob(blob.container):

@@ -133,10 +133,11 @@ class Local:
         self, path: str, start: int = 0, length: int | None = None, version: str = ""
     ) -> bytes:
         try:
-            with open(_native(path), "rb", buffering=0) as file:
+            # One unbuffered read may give less than was asked for: on Linux, never over 2 GiB.
+            with open(_native(path), "rb", buffering=0 if length is None else -1) as file:
                 if start:
                     file.seek(start)
-                return file.readall() if length is None else file.read(length)
+                return file.read(-1 if length is None else length)
         except OSError as error:
             raise _failure("read", path, error) from None
 
