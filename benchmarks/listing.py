@@ -20,6 +20,7 @@ from beam_tfrec import storage
 from beam_tfrec.formats.source import spills_for
 from beam_tfrec.options import Options
 from beam_tfrec.running import runners
+from beam_tfrec.running.beam_flags import beam_options
 from beam_tfrec.transforms.listing import ListFiles
 from tests import emulator
 
@@ -74,7 +75,7 @@ def in_ranges(count):
 
         return expand()
 
-    flags = runners.beam_options([], None)
+    flags = beam_options([], None)
     runners.run(Options(input=(FOLDER,)), flags, contextlib.nullcontext, graph)
 
 

@@ -20,6 +20,7 @@ from beam_tfrec import DatasetError, Error, StorageError, forks, storage
 from beam_tfrec.forks import map_in_forks, usable_cores
 from beam_tfrec.options import Options
 from beam_tfrec.running import runners
+from beam_tfrec.running.beam_flags import beam_options
 from beam_tfrec.storage import local
 from tests.helpers import ROOT, command, convert, run, shard_bytes, voc_files, write
 
@@ -188,7 +189,7 @@ def test_no_run_forks_while_another_threads_run_is_under_way(source, tmp_path):
 
     os.register_at_fork(before=lambda: at_forks.append(lock.locked()))
     with ThreadPoolExecutor() as pool:
-        flags, watch = runners.beam_options([], None), contextlib.nullcontext
+        flags, watch = beam_options([], None), contextlib.nullcontext
         first = pool.submit(runners.run, Options(), flags, watch, lambda *_: Holding())
         held.wait()
         convert("voc", source, tmp_path / "out", direct_num_workers=2, num_shards=4)

@@ -2,26 +2,14 @@
 
 import argparse
 import contextlib
-import gc
-import importlib.abc
-import os
 import sys
 import time
 from collections.abc import Sequence
 
-import beam_tfrec
-from beam_tfrec import beam_version
-from beam_tfrec.cli import summary
+from beam_tfrec.cli import startup, summary
 from beam_tfrec.errors import DatasetError, StorageError
-from beam_tfrec.forks import can_fork
 from beam_tfrec.options import FORMATS, REPEATABLE, Options, declared, parse_options
 from beam_tfrec.parsers import boolean
-
-# Beam imports each of these if it is installed, which is most of a small run's time.
-_UNUSED_LOCALLY = (
-    *("absl", "azure", "boto3", "botocore", "bson", "hdfs", "pandas", "pyarrow", "pymongo"),
-    *("apitools", "google.api_core", "google.auth", "google.cloud", "apache_beam.io.gcp.bigquery"),
-)
 
 
 def _parser(format: str | None, program: str) -> argparse.ArgumentParser:
@@ -57,58 +45,24 @@ def parse_flags(
     return parse_options(format, vars(ours)), others
 
 
-def _is_local(options: Options, beam_flags: Sequence[str]) -> bool:
-    """Whether the run needs none of Beam's runners and filesystems but the direct ones."""
-    ours = all("://" not in path or path.startswith("gs://") for _, path in options.paths())
-    return ours and all("direct" in flag.lower() for flag in beam_flags if not flag.isdecimal())
-
-
-def _import_beam(local: bool) -> None:
-    unused = _UNUSED_LOCALLY if local and beam_version.is_tested() else ()
-    hidden = [name for name in unused if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts threads that we never use
-    if local and can_fork():  # Arrow's own allocator takes fresh huge pages in each fork
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    try:
-        _ = beam_tfrec.convert
-    finally:
-        gc.freeze()
-        for name in hidden:
-            del sys.modules[name]
-
-
-class _WithoutPandas(contextlib.AbstractContextManager[None], importlib.abc.MetaPathFinder):
-    """Arrow would import pandas in each fork, only to ask whether a value is of its types."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-    def __enter__(self) -> None:
-        sys.meta_path.insert(0, self)
-
-    def __exit__(self, *_: object) -> None:
-        sys.meta_path.remove(self)
-
-
 def convert(format: str | None, arguments: Sequence[str], program: str) -> int:
     started = time.monotonic()
     options, beam_flags = parse_flags(format, arguments, program)
-    local = _is_local(options, beam_flags)
-    _import_beam(local)
+    local = startup.is_local(options, beam_flags)
+    startup.import_beam(local)
     from beam_tfrec.cli.progress import show_progress
     from beam_tfrec.manifest import read_last_run
-    from beam_tfrec.running import launch, runners
+    from beam_tfrec.running import launch
+    from beam_tfrec.running.beam_flags import beam_options
 
-    beam_options = runners.beam_options(beam_flags, format)
+    flags = beam_options(beam_flags, format)
     options, note = launch.with_folders(options)
     output = options.folder
     if note:
         print(note, flush=True)
     try:
-        with _WithoutPandas() if local else contextlib.nullcontext():
-            manifest, up_to_date, notes = launch.launch(options, beam_options, show_progress)
+        with startup.WithoutPandas() if local else contextlib.nullcontext():
+            manifest, up_to_date, notes = launch.launch(options, flags, show_progress)
     except DatasetError as error:
         with contextlib.suppress(StorageError):
             failed = read_last_run(output)

@@ -8,15 +8,19 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from beam_tfrec import features, storage
 from beam_tfrec.errors import DatasetError, UsageError
 from beam_tfrec.features import image
+from beam_tfrec.manifest import Key
 from beam_tfrec.parsers import whole_path
 from beam_tfrec.reading.catalog import read_catalog
 from beam_tfrec.reading.inspect import describe
 from beam_tfrec.reading.sheet import draw_sheet
 from beam_tfrec.reading.show import choose
 from beam_tfrec.reading.verify import verify as verify_catalog
+from beam_tfrec.report.contents import type_name
 from beam_tfrec.wording import plural, printable
 
 _CLASSES_SHOWN = 100
@@ -46,13 +50,6 @@ def _split_lines(name: str, split: dict[str, Any]) -> Iterator[str]:
         yield "    " + ", ".join(facts)
 
 
-def _type(feature: dict[str, Any]) -> str:
-    if "dtype" in feature:
-        return f"{feature['dtype']} tensor {feature.get('shape', '')}"
-    kind: str = feature["type"] + (f"[{feature.get('length', '')}]" if feature["list"] else "")
-    return kind + (", optional" if feature.get("optional") else "")
-
-
 def _account_lines(account: dict[str, Any]) -> Iterator[str]:
     splits, classes = account["splits"], account["classes"]
     yield f"{printable(account['path'], 500)}: {account['task'] or 'TFRecords with no manifest'}"
@@ -60,7 +57,8 @@ def _account_lines(account: dict[str, Any]) -> Iterator[str]:
     for name, split in splits.items():
         yield from _split_lines(name, split)
     yield "\nFeatures" if account["features"] else "\nNo record was found that has features."
-    yield from _table([(key, _type(feature)) for key, feature in account["features"].items()])
+    keys = msgspec.convert(account["features"], dict[str, Key])
+    yield from _table([(key, type_name(x) + ", optional" * x.optional) for key, x in keys.items()])
     if classes:
         yield "\nClasses"
         rows = [

@@ -20,13 +20,13 @@ def describe(phase: int, done: int, total: int, seconds: float, bar: int) -> str
     """Only tqdm's drawing is used. Its bars have a lock and a thread that forks would inherit."""
     if not total:
         return f"{PHASES[phase]}..."
-    layout = (
+    template = (
         "{desc}" + (f" {{bar:{bar}}}" if bar > 0 else "") + " {percentage:.0f}%  {n:,}/{total:,}"
     )
     if done and seconds:
-        layout += "  {rate:,.0f}/s  {remaining} left"
+        template += "  {rate:,.0f}/s  {remaining} left"
     return tqdm.format_meter(
-        min(done, total), total, seconds, prefix=PHASES[phase], ascii="─━", bar_format=layout
+        min(done, total), total, seconds, prefix=PHASES[phase], ascii="─━", bar_format=template
     )
 
 

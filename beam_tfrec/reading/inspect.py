@@ -47,7 +47,7 @@ def _preview(record: bytes) -> dict[str, list[Any]]:
     return {key: brief(stored) for key, (_, stored) in values.parse(record).items()}
 
 
-class _Survey:
+class _Estimate:
     """Works out from the first records of a split what a manifest would have said."""
 
     def __init__(self, catalog: Catalog, split: Split) -> None:
@@ -124,10 +124,10 @@ def describe(catalog: Catalog, split: str | None, records: int) -> dict[str, Any
     """Splits, features, classes, and the first records of `split`, as JSON values."""
     ids, splits = {(x.id, x.name) for x in catalog.classes}, {}
     for name, members in catalog.splits.items():
-        survey = _Survey(catalog, members)
-        caveats = {} if catalog.task else survey.run()
+        estimate = _Estimate(catalog, members)
+        caveats = {} if catalog.task else estimate.run()
         splits[name] = _split_account(members) | caveats
-        ids |= survey.ids
+        ids |= estimate.ids
     altered = {shard.file: problem for shard, problem in altered_shards(catalog, catalog.shards)}
     shown = catalog.split_name(split) if split else next(iter(catalog.splits))
     paths = (catalog.path_of(x) for x in catalog.splits[shown].shards if x.file not in altered)

@@ -114,7 +114,7 @@ def shapes(tally: Tally) -> Iterator[Element]:
         yield section("Sizes and shapes", "Over all splits", div("charts", *charts))
 
 
-def _type(key: Key) -> str:
+def type_name(key: Key) -> str:
     if key.dtype:
         shape = ", ".join("?" if side is None else str(side) for side in key.shape or ())
         return f"{key.dtype} tensor [{shape}]"
@@ -141,7 +141,7 @@ def columns(manifest: Manifest, tally: Tally) -> Iterator[Element]:
 
     def row(key: str) -> tuple[Element, ...]:
         percent = f"{gaps[key]:,} ({gaps[key] / totals[key]:.1%})" if gaps[key] else "none"
-        kind = E.code(_type(manifest.features[key]))
+        kind = E.code(type_name(manifest.features[key]))
         extent = E.div(*_range(key, tally))
         return E.b(printable(key, 80)), kind, extent, bar(gaps[key], totals[key], percent)
 

@@ -19,6 +19,7 @@ _FAILURE_LINES, _INPUTS_SHOWN, _CLASSES_COMPARED = 60, 10, 4
 _TITLES = {
     "detection": "Detection dataset",
     "classification": "Classification dataset",
+    "segmentation": "Segmentation dataset",
     "table": "Table",
 }
 

@@ -22,6 +22,7 @@ from beam_tfrec.manifest import Manifest, as_json, read_last_run, sound_manifest
 from beam_tfrec.options import Options, declared, parse_options
 from beam_tfrec.report.tally import Tally
 from beam_tfrec.running import runners
+from beam_tfrec.running.beam_flags import beam_options
 from beam_tfrec.transforms.convert import Convert, Graph
 
 _LOG = logging.getLogger("beam_tfrec")
@@ -126,7 +127,7 @@ def parse_keywords(
         if name not in ours and given is not None and given is not False
         for value in (given if isinstance(given, list) else [given])
     ]
-    return parsed, runners.beam_options(flags, format)
+    return parsed, beam_options(flags, format)
 
 
 def run_quietly(options: Options, flags: PipelineOptions, graph: Graph) -> dict[str, Any]:

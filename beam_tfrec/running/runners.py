@@ -1,18 +1,13 @@
-"""Beam's flags, and running the graph where they say."""
+"""Running the graph where Beam's flags say."""
 
-import argparse
 import functools
 import logging
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from difflib import get_close_matches
-from itertools import pairwise
-from typing import NoReturn
 
 import apache_beam as beam
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import (
     DirectOptions,
     PipelineOptions,
@@ -21,10 +16,11 @@ from apache_beam.options.pipeline_options import (
 )
 
 from beam_tfrec import beam_version, errors
-from beam_tfrec.errors import Error, UsageError
+from beam_tfrec.errors import Error
 from beam_tfrec.forks import as_shortage, can_fork, usable_cores
-from beam_tfrec.options import Options, declared
-from beam_tfrec.running import dataflow, remote
+from beam_tfrec.options import Options
+from beam_tfrec.running import remote
+from beam_tfrec.running.beam_flags import is_local
 from beam_tfrec.running.quiet import quiet_beam
 from beam_tfrec.threads import per_process
 from beam_tfrec.transforms.convert import Graph
@@ -40,65 +36,6 @@ _STEP_NOTE = re.compile(r" \[while running '.*", re.DOTALL)
 _QUOTED = re.compile(
     r"beam_tfrec\.[\w.]+\.(\w*Error): ((?:(?!\nTraceback \().)*?) \[while running '", re.DOTALL
 )
-
-
-class _BeamFlags(argparse.ArgumentParser):
-    add_value_provider_argument = argparse.ArgumentParser.add_argument
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}.")
-
-
-def resembles_ours(flag: str) -> bool:
-    """Whether a flag that we do not know is one of ours misspelt, and so nobody else's."""
-    ours = [f"--{field.name}" for field in declared()]
-    return bool(get_close_matches(flag.partition("=")[0], ours, 1, 0.8))
-
-
-def _not_for_job_server(unknown: list[str]) -> list[str]:
-    """A job server has flags of its own, and is asked about them later. These cannot be its."""
-    return [
-        word
-        for before, word in pairwise(["", *unknown])
-        if resembles_ours(word)
-        or not (word.startswith("--") or (before.startswith("--") and "=" not in before))
-    ]
-
-
-def apply_storage_flags(flags: PipelineOptions) -> None:
-    """Such as `--s3_endpoint_url`. Beam would apply them only once a pipeline is made."""
-    FileSystems.set_options(flags)
-
-
-def beam_options(flags: Sequence[str], format: str | None) -> PipelineOptions:
-    """Beam's options. Beam itself passes over a flag that it does not know."""
-    if flags:
-        # Beam's --dry_run wants a value, though it reads like a switch.
-        flags = [
-            "--dry_run=true" if flag == "--dry_run" and following.startswith("--") else flag
-            for flag, following in pairwise([*flags, "--"])
-        ]
-        parser = _BeamFlags(add_help=False, allow_abbrev=False)
-        for group in PipelineOptions.__subclasses__():
-            if group.__module__.startswith("apache_beam"):
-                group._add_argparse_args(parser)
-        known, unknown = parser.parse_known_args(flags)
-        if not is_local(known.runner) and not dataflow.is_named(known.runner):
-            unknown = _not_for_job_server(unknown)
-        if unknown:
-            flag = unknown[0].partition("=")[0]
-            names = [f"--{x}" for x in (*(field.name for field in declared(format)), *vars(known))]
-            hint = "".join(f" Did you mean {x}?" for x in get_close_matches(flag, names, 1, 0.75))
-            raise UsageError(f"{flag} is not a flag of {format or 'ours'} or of Beam.{hint}")
-        if known.dry_run and not dataflow.is_named(known.runner):
-            raise UsageError("--dry_run is for Dataflow. To write no shard, use --check_only.")
-    options = PipelineOptions(["--direct_num_workers=0", *flags])  # every core, unless told
-    apply_storage_flags(options)
-    return options
-
-
-def is_local(runner: str | None) -> bool:
-    return (runner or "direct").lower().removesuffix("runner") in ("direct", "fnapi")
 
 
 def _local_pipeline(flags: PipelineOptions, machine: Machine) -> beam.Pipeline:

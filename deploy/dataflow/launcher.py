@@ -8,7 +8,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrec.cli.main import pipeline
 from beam_tfrec.options import FORMATS
-from beam_tfrec.running.runners import resembles_ours
+from beam_tfrec.running.beam_flags import resembles_ours
 
 
 def _name(flag: str) -> str:

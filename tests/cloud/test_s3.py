@@ -14,7 +14,7 @@ from botocore.config import Config
 import beam_tfrec
 from beam_tfrec import storage
 from beam_tfrec.errors import Error, StorageError, UsageError
-from beam_tfrec.running.runners import beam_options
+from beam_tfrec.running.beam_flags import beam_options
 from beam_tfrec.storage import s3
 from beam_tfrec.storage.backend import NotFoundError
 from beam_tfrec.storage.beam_files import BeamFiles

@@ -14,7 +14,8 @@ from apache_beam.portability.api import beam_runner_api_pb2
 
 import beam_tfrec
 from beam_tfrec.options import FORMATS, parse_options
-from beam_tfrec.running import remote, runners
+from beam_tfrec.running import remote
+from beam_tfrec.running.beam_flags import beam_options
 from tests.deploy.conftest import pip_install
 from tests.emulator import blobs, download, upload
 from tests.helpers import ROOT, convert, dataset_bytes, run, voc_files, write
@@ -130,7 +131,7 @@ def graph_size(format, input):
         *("--dry_run", "--experiments=disable_logging_submission_environment"),
     ]
     options = parse_options(format, {"input": input, "output": "gs://datasets/out"})
-    result = remote.submit(options, runners.beam_options(flags, format))
+    result = remote.submit(options, beam_options(flags, format))
     return result.job.proto_pipeline.ByteSize()
 
 

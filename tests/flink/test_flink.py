@@ -13,7 +13,8 @@ import beam_tfrec
 from beam_tfrec import folder
 from beam_tfrec.manifest import read_manifest
 from beam_tfrec.options import parse_options
-from beam_tfrec.running import remote, runners
+from beam_tfrec.running import remote
+from beam_tfrec.running.beam_flags import beam_options
 from tests import datasets
 from tests.append.helpers import HISTORIES
 from tests.flink.harness import flink_cluster
@@ -135,7 +136,7 @@ def test_failure_is_our_message_alone(flink, voc, tmp_path):
 
 def test_counters_reach_the_runner(flink, voc, tmp_path):
     options = parse_options("voc", {"input": voc, "output": tmp_path})
-    result = remote.submit(options, runners.beam_options(flink.flags, "voc"))
+    result = remote.submit(options, beam_options(flink.flags, "voc"))
     assert result.wait_until_finish() == "DONE"
     counters = {
         counter.key.metric.name: counter.attempted
