@@ -1,6 +1,6 @@
 project = "my-project"
 region  = "europe-west4"
-release = "0.5.0"
+release = "0.6.0"
 
 parameters = {
   format       = "voc"

@@ -14,9 +14,10 @@ import pytest
 import yaml
 from google.cloud import dataflow_v1beta3 as api
 
+from beam_tfrec import __version__
 from beam_tfrec.cli.convert import parse_flags
 from beam_tfrec.options import FORMATS, declared
-from beam_tfrec.running import runners
+from beam_tfrec.running.beam_flags import beam_options
 from tests.helpers import ROOT
 
 DEPLOY = ROOT / "deploy"
@@ -33,7 +34,7 @@ def output_of(*command, **options):
 
 def parse_command(format, flags):
     options, beam_flags = parse_flags(format, flags)
-    beam = runners.beam_options(beam_flags, format)
+    beam = beam_options(beam_flags, format)
     unknown = beam.get_all_options(retain_unknown_options=True).keys() - beam.get_all_options()
     assert unknown <= {"environment_expiration_millis"}  # the Flink tests show that it exists
     return options
@@ -108,7 +109,7 @@ def test_scheduled_job_is_the_apis_and_ours(planned):
         "gs://my-project-tfrecords/dataset",
     )
     assert (options.append, options.layout) == (True, "gs://my-images/layout.json")
-    assert job.parameters["sdk_container_image"].endswith("/beam-tfrec:0.5.0")
+    assert job.parameters["sdk_container_image"].endswith(f"/beam-tfrec:{__version__}")
     assert job.environment.max_workers == 20
 
 
