@@ -54,7 +54,7 @@ class Options:
         None, parsers.whole_path, "GLOB", "Image files or their folder, with or without --input.",
         _IMAGE_FILES, kind="run")
     output: str | None = _option(
-        None, parsers.whole_path, "FOLDER", "The output folder, local or gs://.", kind="run")
+        None, parsers.whole_path, "FOLDER", "The output folder: local, gs:// or s3://.", kind="run")
     layout: str | None = _option(
         None, parsers.whole_path, "FILE",
         "Read the input as this layout.json says, and guess nothing.",
