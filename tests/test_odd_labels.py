@@ -109,3 +109,14 @@ def test_boxes_in_rows_or_a_column_are_not_all_compared(monkeypatch, columns):
     [(code, _)] = box_rules.odd_boxes([*boxes, boxes[777]], (10**6, 10**6))
     assert code == "box_duplicate"
     assert len(compared) <= 51 * len(boxes)
+
+
+def test_sifting_many_boxes_loses_no_doubled_one(monkeypatch):
+    rng = random.Random(0)
+    edges = [[x + rng.uniform(0, 0.3) for x in (0, 0, 0.6, 0.6)] for _ in range(300)]
+    boxes = [Box("a", *x) for x in edges]
+    sifted = box_rules._twins(boxes)
+    monkeypatch.setattr(box_rules, "_with_a_near_box", list)
+    assert {later for _, later in sifted} >= {later for _, later in box_rules._twins(boxes)}
+    assert len(sifted) > 10
+    assert all(box_rules._overlap(*pair) >= 0.9 for pair in sifted)

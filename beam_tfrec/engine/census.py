@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -17,6 +17,7 @@ from beam_tfrec.storage.spills import without_locations
 
 # EfficientDet reads a source id as a float32, which holds no larger integer exactly.
 LARGEST_SOURCE_ID = 1 << 24
+_FEW = 16
 _PIXELS_A_FILE_BYTE = 3
 _BYTES_A_VALUE = {"raw": 1.0, "int64": 1.5, "png": 0.6}
 _WORK_A_SAMPLE, _WORK_TO_DECODE = 25_000, 3
@@ -51,6 +52,13 @@ def _expected_work(sample: Sample, stored: int, options: Options) -> int:
 
 def _is_small_id(id: str) -> bool:
     return id.isdecimal() and len(id) < 9 and str(int(id)) == id and int(id) <= LARGEST_SOURCE_ID
+
+
+def _counted(names: Sequence[str]) -> Iterable[tuple[str, int]]:
+    """Making a Counter takes longer than counting a few."""
+    return (
+        Counter(names).items() if len(names) > _FEW else [(x, names.count(x)) for x in set(names)]
+    )
 
 
 def _entered(item: Item) -> Item:
@@ -95,9 +103,8 @@ class Census:
             if feature.is_on(sample):
                 having[feature.name] += is_pending
                 names = feature.class_names(sample)
-                for name in names:
-                    self.classes[feature.name, split, name] += 1
-                for name in set(names):
+                for name, count in _counted(names):
+                    self.classes[feature.name, split, name] += count
                     self.samples_with[name] += is_pending
                     self._note_use(name, sample.source)
         if not is_pending:

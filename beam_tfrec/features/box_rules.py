@@ -2,8 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.lib.stride_tricks import sliding_window_view
 
 from beam_tfrec.codecs.images import Notes
 from beam_tfrec.features.feature import Geometry
@@ -18,6 +21,8 @@ _ALIKE = 0.9  # intersection over union
 _LEEWAY = 1.001 / _ALIKE - 1  # how far the four edges of such boxes can differ in all, in sides
 _SLOPE = 0.618
 _NEIGHBOURS = 50
+_ROUNDING = 1e-6  # of a fraction, in float32
+_EDGES = "xmin", "ymin", "xmax", "ymax"
 
 
 def _describe(box: Box) -> str:
@@ -91,8 +96,24 @@ def _overlap(a: Box, b: Box) -> float:
     return width * height / (areas - width * height or 1)
 
 
+def _with_a_near_box(boxes: Sequence[Box]) -> list[Box]:
+    """Those whose edges are all near a neighbour's. Of many boxes, few are left to compare."""
+    edges = np.array([np.fromiter(map(attrgetter(x), boxes), np.float32) for x in _EDGES])
+    order = np.argsort(edges[0] + edges[2] + _SLOPE * (edges[1] + edges[3]), kind="stable")
+    edges = edges[:, order]
+    leeways = _LEEWAY * (edges[2:] - edges[:2]) + _ROUNDING
+    lefts = np.append(np.full(_NEIGHBOURS, np.inf, np.float32), edges[0, :-1])
+    gaps = np.abs(sliding_window_view(lefts, len(boxes)) - edges[0])
+    window, later = np.divmod(np.flatnonzero(gaps <= leeways[0]), len(boxes))
+    pairs = np.array((later + window - _NEIGHBOURS, later))
+    gaps = np.abs(edges.take(pairs[0], 1) - edges.take(later, 1))
+    are_near = (gaps[:2] + gaps[2:] <= leeways.take(later, 1)).all(0)
+    return [boxes[at] for at in np.unique(order[pairs[:, are_near]])]
+
+
 def _twins(boxes: Sequence[Box]) -> list[tuple[Box, Box]]:
     """Nearly identical boxes. Their centres are neighbours along a line of no row or column."""
+    boxes = _with_a_near_box(boxes) if len(boxes) > 2 * _NEIGHBOURS else boxes
     positions = [x.xmin + x.xmax + _SLOPE * (x.ymin + x.ymax) for x in boxes]
     along = [boxes[at] for at in sorted(range(len(boxes)), key=positions.__getitem__)]
     positions.sort()

@@ -3,12 +3,14 @@
 import math
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
 from lxml import etree
 
 from beam_tfrec import storage
+from beam_tfrec.codecs.images import Notes
 from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.shared import shapes
 from beam_tfrec.formats.shared.text import declared_size, malformed, numbers, read_label_file, truth
@@ -53,7 +55,7 @@ _PLAIN = _PlainTags()
 
 
 def _children(element: Element) -> dict[str, Element]:
-    return {_PLAIN[child.tag]: child for child in element}
+    return {_PLAIN[child.tag]: child for child in element[:]}  # a slice is quicker to go through
 
 
 def _text(children: dict[str, Element], tag: str) -> str:
@@ -83,9 +85,11 @@ def parse_xml(data: bytes) -> Element:
 
 
 def _numbers(bndbox: Element, tags: tuple[str, ...]) -> list[float]:
-    values = {_PLAIN[child.tag]: child.text for child in bndbox}
+    texts = {}
+    for child in bndbox[:]:
+        texts[_PLAIN[child.tag]] = child.text
     try:
-        return numbers([*map(values.get, tags)], tags)
+        return numbers([*map(texts.get, tags)], tags)
     except Rejection as rejection:
         raise malformed(f"Line {bndbox.sourceline}: {rejection.detail}") from None
 
@@ -116,40 +120,53 @@ def _around_polygon(polygon: Element) -> list[float]:
     return list(shapes.around_polygon(numbers(values, repeat("a point of the <polygon>"))))
 
 
-def boxes(root: Element) -> tuple[tuple[Box, ...], list[tuple[str, str]]]:
+def _outline(element: Element, notes: Notes) -> tuple[list[float], float]:
+    """The edges and angle of an object that has no <bndbox>."""
+    fields = _children(element)
+    if "robndbox" in fields:
+        return _unrotated(fields["robndbox"])
+    if "polygon" not in fields:
+        raise malformed(f"Line {element.sourceline}: the object has no <bndbox>")
+    notes.append(("box_from_polygon", f"Line {element.sourceline} has only a <polygon>"))
+    return _around_polygon(fields["polygon"]), 0
+
+
+@lru_cache(maxsize=4096)
+def _traits(name: str, difficult: str, truncated: str, pose: str) -> tuple[str, bool, bool, str]:
+    view = (pose or "").strip() or "Unspecified"
+    return (name or "").strip(), truth(difficult), truth(truncated), view
+
+
+def boxes(root: Element) -> tuple[tuple[Box, ...], Notes]:
     """The objects, and a note on each repaired one. A <part> has a box too, but is no object."""
-    found, repairs = [], []
+    found, notes = [], Notes()
     for element in root.iter(*_OBJECT_TAGS):
-        fields, bndboxes = {}, []  # some tools put several boxes in one object
-        for child in element:
+        fields, outlines = {}, []  # some tools put several boxes in one object
+        for child in element[:]:
             if (tag := _PLAIN[child.tag]) == "bndbox":
-                bndboxes.append(child)
+                outlines.append(_numbers(child, _EDGES))
             else:
                 fields[tag] = child.text
-        if not fields and not bndboxes:
+        if not fields and not outlines:
             continue
-        name = (fields.get("name") or "").strip()
-        if not name or not (bndboxes or "robndbox" in fields or "polygon" in fields):
-            lacking = "<bndbox>" if name else "<name>"
-            raise malformed(f"Line {element.sourceline}: the object has no {lacking}")
-        difficult, truncated = truth(fields.get("difficult")), truth(fields.get("truncated"))
-        view = (fields.get("pose") or "").strip() or "Unspecified"
-        if bndboxes:
-            outlines = [_numbers(bndbox, _EDGES) for bndbox in bndboxes]
+        get = fields.get
+        name, difficult, truncated, view = _traits(
+            get("name"), get("difficult"), get("truncated"), get("pose")
+        )
+        if not name:
+            raise malformed(f"Line {element.sourceline}: the object has no <name>")
+        if outlines:
             angle = _angle(element) if "attributes" in fields else 0
-        elif "robndbox" not in fields:
-            outlines, angle = [_around_polygon(_children(element)["polygon"])], 0
-            repairs.append(("box_from_polygon", f"Line {element.sourceline} has only a <polygon>"))
         else:
-            edges, angle = _unrotated(_children(element)["robndbox"])
+            edges, angle = _outline(element, notes)
             outlines = [edges]
         if angle:
             detail = f"Line {element.sourceline}: the box is rotated by {angle:g} degrees"
-            repairs.append(("box_rotated", detail))
+            notes.append(("box_rotated", detail))
         for xmin, ymin, xmax, ymax in outlines:
             box = Box(name, xmin, ymin, xmax, ymax, difficult, truncated, view)
             found.append(shapes.around_rotated(box, angle) if angle else box)
-    return tuple(found), repairs
+    return tuple(found), notes
 
 
 def image_facts(root: Element) -> tuple[str, float, float]:
