@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import beam_tfrec
 from beam_tfrec import QuestionError, Records, UsageError
-from tests.answers import offered
+from tests.answers import assert_replays, offered
 from tests.classification.helpers import codes, filled, make
 from tests.helpers import convert, dataset_bytes, read_issues
 
@@ -165,3 +165,44 @@ def test_repeated_names_take_those_of_the_row_above(tmp_path):
     convert("images", source, tmp_path / "out")
     [record] = beam_tfrec.Records(tmp_path / "out")
     assert [record[x] for x in ("paw_x", "paw_y", "ear_x", "ear_y")] == [1.5, 2.5, 3.5, 4.5]
+
+
+CAPTIONS = {f"{n}.jpg": {"caption": f"a photo of {n} cafés".encode()} for n in range(4)}
+
+
+def caption_files(name):
+    return {name.format(n): f"a photo of {n} cafés\n" for n in range(4)}
+
+
+@pytest.mark.parametrize(
+    "name", ["images/{}.txt", "images/{}.caption", "images/{}.jpg.txt", "captions/{}.txt"]
+)
+def test_a_text_file_for_each_image_is_its_caption(tmp_path, name):
+    source = make(tmp_path, filled("images", count=5), caption_files(name))
+    assert_replays("images", source, tmp_path)
+    assert columns(source, None) == columns(source, keep_columns="caption") == CAPTIONS
+    assert "annotation_missing" in codes(tmp_path)
+    assert list(columns(source, keep_columns="none").values()) == [{}] * 5
+
+
+def test_captions_follow_their_images_splits(tmp_path):
+    texts = caption_files("train/{}.txt") | {f"val/{n}.txt": "one to hold out" for n in range(4)}
+    source = make(tmp_path, filled("train", "val", count=4), texts)
+    assert columns(source, None) == CAPTIONS
+    assert {x["caption"] for x in columns(source, None, "val").values()} == {b"one to hold out"}
+
+
+def test_captions_in_what_may_be_classes_are_asked_about(tmp_path):
+    texts = caption_files("cat/{}.txt") | caption_files("dog/{}.txt")
+    source = make(tmp_path, filled("cat", "dog", count=4), texts)
+    with pytest.raises(QuestionError, match=r"pipelines\.images"):
+        columns(source, None)
+    assert columns(source)["dog/2.jpg"] == CAPTIONS["2.jpg"]
+
+
+@pytest.mark.parametrize(("content", "kept"), [("cat", True), ("Car 0.0 0 1.5 12 40 30 44", False)])
+def test_words_and_numbers_are_not_taken_for_captions(tmp_path, content, kept):
+    source = make(tmp_path, FOUR, {f"images/{n}.txt": content for n in range(4)})
+    with pytest.raises(beam_tfrec.DatasetError):
+        columns(source, None)
+    assert ("caption" in columns(source)["0.jpg"]) == kept

@@ -318,3 +318,50 @@ def test_public_masks_of_objects(data, tmp_path, folder, pixels):
         for name, mask in zip(x["image/object/class/text"], x["image/object/mask"], strict=True):
             counts[name.decode()] += int(decoded(mask).sum())
     assert pixels.items() <= counts.items()
+
+
+def striped(values, dtype=np.uint8):
+    """A mask with a band for each value, and 0 below them."""
+    values = np.array(values, dtype)
+    plane = np.zeros((48, 64, *values.shape[1:]), dtype)
+    plane[: 3 * len(values)] = np.repeat(values, 3, axis=0)[:, None]
+    return encoded(plane)
+
+
+def colours(seed, count):
+    return np.random.default_rng(seed).integers(1, 255, (count, 3))
+
+
+@pytest.mark.parametrize(
+    ("mask", "sign"),
+    [
+        (lambda n: striped([(10 + x % 2 * 70, 145, 40 * x + 40) for x in range(6)]), "blue"),
+        (lambda n: striped(colours(n, 3)), "in only one"),
+        (lambda n: striped(colours(n // 2, 15)), "75 colours"),
+        (lambda n: striped(colours(0, n + 1)), "in one order"),
+        (lambda n: striped(np.arange(1, n + 2)), "counts up"),
+        (lambda n: striped(np.arange(1, n + 2) * 255 // (n + 1)), "counts up"),
+        (lambda n: striped([7 * 256, 26 * 256 + 1, 26 * 256 + 2], np.uint16), "up to 6,658"),
+        (lambda n: striped([7, 11, *[26000, 26001][: n % 3]], np.uint16), "up to 26,001"),
+    ],
+    ids=range(8),
+)
+def test_values_that_may_mark_objects_are_asked_about(tmp_path, converted, mask, sign):
+    files = pairs(*map(mask, range(10)), name="images/{}_seg.png")
+    each, one = offered(None, write(tmp_path / "in", files), tmp_path / "asked", sign)
+    assert converted(files, **one)[1] == ["background", "foreground"]
+    assert len(converted(files, **each)[1]) > 2
+
+
+@pytest.mark.parametrize("legend", [np.array(COLOURS[1:21]), np.arange(1, 21) << 16])
+def test_a_legend_of_like_colours_is_not_asked_about(converted, legend):
+    chosen = (legend[[n, (n + 1) % 20, (n + 8) % 20], None] for n in range(20))
+    masks = (striped(x >> np.array([16, 8, 0]) & 255) for x in chosen)
+    assert len(converted(pairs(*masks))[1]) == 21
+
+
+def test_a_list_names_values_of_over_8_bits(converted):
+    table = {"classes.csv": "id,name\n100,tree\n10000,sky"}
+    masks = striped([100, 10000], np.uint16), striped([100], np.uint16)
+    found, names, _ = converted(pairs(*masks) | table)
+    assert (names, found[::3, 0][:3].tolist()) == (["background", "tree", "sky"], [1, 2, 0])

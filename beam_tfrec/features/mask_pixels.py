@@ -22,6 +22,11 @@ def colour_text(colour: int) -> str:
     return f"#{colour:06x}"
 
 
+def colour_of_level(level: Any) -> Any:
+    """Its grey. A level of over 8 bits has none, and stands for itself."""
+    return np.where(level > IGNORE, level, level * GREY)
+
+
 def channels(colours: Any) -> Any:
     return (np.asarray(colours, np.int32)[..., None] >> np.array([16, 8, 0], np.int32)) & 255
 
@@ -41,7 +46,7 @@ class Runs(NamedTuple):
     size: tuple[int, int]
     values: Any  # each distinct one, in order: a palette's index, a grey level or 0xRRGGBB
     colours: Any  # of each value
-    kind: str  # palette, grey or colour
+    kind: str  # palette, grey, wide (levels of over 8 bits) or colour
     which: Any  # for each run, the position of its value
     lengths: Any
 
@@ -49,6 +54,10 @@ class Runs(NamedTuple):
         """The values as colours, or else as ids."""
         if self.kind == "colour" and not by_colour:
             raise unreadable("It is in colour, where class ids belong")
+        if self.kind == "wide" and not by_colour:
+            raise unreadable(
+                f"It has values up to {self.values.max():,}, and ids end at {IGNORE - 1}"
+            )
         return self.colours if by_colour else self.values
 
     @property
@@ -98,10 +107,8 @@ def _runs(picture: PIL.Image.Image) -> Runs:
         palette = np.frombuffer(listed, np.uint8).reshape(-1, 3)
         colours, kind = palette[distinct] @ [1 << 16, 1 << 8, 1], "palette"
     elif distinct[-1] > IGNORE:
-        if ((distinct > IGNORE) & (distinct < 0xFFFF)).any():
-            raise unreadable(f"It has values up to {distinct[-1]:,}, and ids end at {IGNORE - 1}")
-        values = np.minimum(distinct, IGNORE)
-        colours = values * GREY
+        values = np.where(distinct == 0xFFFF, IGNORE, distinct)
+        colours, kind = colour_of_level(values), "wide" if values.max() > IGNORE else kind
     return Runs(picture.size, values, colours, kind, which, np.diff(starts, append=flat.size))
 
 

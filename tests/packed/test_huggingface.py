@@ -1,5 +1,7 @@
 """Hugging Face's Parquet files."""
 
+import json
+
 import pytest
 
 from beam_tfrec import DatasetError
@@ -181,3 +183,42 @@ def test_a_file_is_read_alone_among_pictures(tmp_path):
     files = {"rows.parquet": labelled(0)} | {f"{n}.png": picture(n) for n in range(4)}
     manifest = convert(None, write(tmp_path / "in", files) / "rows.parquet", tmp_path / "out")
     assert (manifest["task"], manifest["files"]["unused"]) == ("classification", {"not_chosen": 4})
+
+
+def image_folder(home, order, *, below="", start=0):
+    objects = {"bbox": [ORDERS[order](*box) for box in BOXES], "categories": [0, 2, 2]}
+    rows = [
+        {"file_name": f"{below}0.jpg", "objects": objects, "site": "a"},
+        {"file_name": f"{below}1.jpg", "objects": {"bbox": [], "categories": []}, "site": "b"},
+    ]
+    images = {f"{home}{below}{n}.jpg": picture(start + n) for n in range(2)}
+    return images | {f"{home}metadata.jsonl": "\n".join(map(json.dumps, rows))}
+
+
+@pytest.mark.parametrize("order", ["xywh", "xyxy"])
+def test_an_image_folders_objects_are_boxes(tmp_path, order):
+    files = image_folder("train/", order) | image_folder("test/", order, start=2)
+    assert_replays("huggingface", write(tmp_path / "in", files), tmp_path)
+    for split, start in (("train", 0), ("test", 2)):
+        full, empty = (x for _, x in sorted(written(tmp_path / "first", split).items()))
+        assert (edges(full), edges(empty)) == (BOXES, [])
+        assert list(full["image/object/class/label"]) == [1, 3, 3]
+        assert (full["site"], full["image/encoded"]) == (b"a", picture(start))
+
+
+def test_one_metadata_file_takes_its_splits_from_the_images_folders(tmp_path):
+    train, val = (image_folder("", "xywh", below=x, start=len(x)) for x in ("train/", "val/"))
+    rows = {"metadata.jsonl": f"{train['metadata.jsonl']}\n{val['metadata.jsonl']}"}
+    manifest = convert(None, write(tmp_path / "in", train | val | rows), tmp_path / "out")
+    assert examples(manifest) == {"train": 2, "val": 2}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [('{"file', "line 3, is not valid JSON"), ("[]", "no JSON object"), ('{"site": 1}', "types")],
+)
+def test_damaged_metadata_is_named(tmp_path, line, message):
+    files = image_folder("", "xywh")
+    files["metadata.jsonl"] += f"\n{line}"
+    with pytest.raises(DatasetError, match=f"metadata.jsonl.*{message}"):
+        convert("huggingface", write(tmp_path / "in", files), tmp_path / "out")

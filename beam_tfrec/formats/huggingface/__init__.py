@@ -1,4 +1,4 @@
-"""Hugging Face's Parquet files: a row for each image, with its label or objects."""
+"""Hugging Face's Parquet and metadata files: a row for each image, with its label or objects."""
 
 from beam_tfrec.formats.huggingface.format import Huggingface
 

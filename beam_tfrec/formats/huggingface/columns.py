@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from beam_tfrec.formats.huggingface import metadata
+from beam_tfrec.formats.shared import names
 from beam_tfrec.model import File, Finding
 
 Row = dict[str, Any]
@@ -66,24 +68,37 @@ class Footer(NamedTuple):
     empty: dict[str, int]  # for each field, the cells that are known to hold no bytes
 
 
+def is_metadata(file: File) -> bool:
+    return names.kind_of(file.name) == metadata.KIND
+
+
+def _all_fields(schema: pa.Schema) -> dict[str, Field]:
+    described = _described(schema)
+    return dict(y for x in schema for y in _fields(x.name, x.type, described.get(x.name), 0))
+
+
 def read_footer(file: File) -> Footer:
     from beam_tfrec.formats.table.parquet import parquet_footer  # slow to import
 
-    schema, metadata = parquet_footer(file)
-    described = _described(schema)
-    fields = dict(y for x in schema for y in _fields(x.name, x.type, described.get(x.name), 0))
+    if is_metadata(file):
+        batch = metadata.read(file)
+        return Footer(_all_fields(batch.schema), len(batch), {metadata.IMAGE: len(batch)})
+    schema, stored = parquet_footer(file)
+    fields = _all_fields(schema)
     empty = {path: 0 for path, field in fields.items() if field.is_binary}
-    for group in map(metadata.row_group, range(metadata.num_row_groups) if empty else ()):
+    for group in map(stored.row_group, range(stored.num_row_groups) if empty else ()):
         for chunk in map(group.column, range(group.num_columns)):
             if (path := chunk.path_in_schema.removesuffix(".bytes")) in empty and chunk.statistics:
                 empty[path] += chunk.statistics.null_count or 0
-    return Footer(fields, metadata.num_rows, empty)
+    return Footer(fields, stored.num_rows, empty)
 
 
 def image_columns(file: File, footer: Footer) -> list[str]:
     """Those that Hugging Face calls images, or else whose first cells hold some."""
     from beam_tfrec.formats.table import parquet
 
+    if is_metadata(file):
+        return [metadata.IMAGE]
     single = {path: x for path, x in footer.fields.items() if x.is_binary and not x.depth}
     if not single or any(x.feature.get("_type") == "Image" for x in single.values()):
         return [path for path, x in single.items() if x.feature.get("_type") == "Image"]
@@ -93,7 +108,7 @@ def image_columns(file: File, footer: Footer) -> list[str]:
 def read_rows(file: File) -> Iterator[Row | Finding]:
     from beam_tfrec.formats.table.parquet import parquet_batches
 
-    for batch in parquet_batches(file):
+    for batch in [metadata.read(file)] if is_metadata(file) else parquet_batches(file):
         yield from [batch] if isinstance(batch, Finding) else batch.to_pylist()
 
 
@@ -110,4 +125,6 @@ def value_at(value: Any, path: str) -> Any:
 def image_cell(row: Row, path: str) -> tuple[bytes | None, str]:
     """The image's bytes, and its name or path."""
     cell = value_at(row, path)
+    if isinstance(cell, str):
+        return None, cell
     return (cell["bytes"], cell.get("path") or "") if isinstance(cell, dict) else (cell, "")

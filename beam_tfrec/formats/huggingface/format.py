@@ -1,4 +1,4 @@
-"""A Parquet file's rows as samples."""
+"""A Parquet or metadata file's rows as samples."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import Rejection, flag
-from beam_tfrec.formats.huggingface import boxes, columns, detection
+from beam_tfrec.formats.huggingface import boxes, columns, detection, metadata
 from beam_tfrec.formats.huggingface.columns import Row
 from beam_tfrec.formats.huggingface.layout import HuggingfaceLayout
 from beam_tfrec.formats.segmentation.mask_classes import MaskClasses
@@ -25,8 +25,8 @@ _NO_LABEL = (None, -1, "")
 
 
 class Huggingface(Packed[HuggingfaceLayout]):
-    layout_type, kinds = HuggingfaceLayout, ("parquet", "parq", "pq")
-    looks_for = "Parquet files with a column of images, as Hugging Face writes them"
+    layout_type, kinds = HuggingfaceLayout, ("parquet", "parq", "pq", metadata.KIND)
+    looks_for = "Parquet files with a column of images, or a metadata.jsonl with boxes"
 
     @classmethod
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:

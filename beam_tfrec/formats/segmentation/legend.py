@@ -9,7 +9,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from beam_tfrec.features import mask_pixels
-from beam_tfrec.features.mask_pixels import GREY, IGNORE, colour_text
+from beam_tfrec.features.mask_pixels import GREY, IGNORE, colour_of_level, colour_text
 from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.segmentation import class_files
 from beam_tfrec.formats.segmentation.class_files import Entry
@@ -29,6 +29,7 @@ _STEP_OF_LEVELS = 25  # greys that lie so far apart were chosen to be seen, and 
 _RARE = 0.002  # of all pixels
 _NOISE = 32  # how far compression moves a colour
 _MASKS_OF_OBJECTS = 8
+_FEW_COLOURS, _MANY_COLOURS = 8, 64
 
 
 class Evidence:
@@ -40,6 +41,7 @@ class Evidence:
         self.colours: Counter[int] = Counter()  # in pixels
         self.palette: set[tuple[int, int]] = set()  # each id with its colour
         self.ids_of_each: list[set[int]] = []
+        self.colours_of_each: list[set[int]] = []  # less black
         self.is_blurred = False  # by compression or smooth scaling
         for mask in masks:
             with suppress(Rejection):
@@ -54,6 +56,7 @@ class Evidence:
         self.colours.update(dict(zip(colours, counts[kept].tolist(), strict=True)))
         self.palette.update(zip(ids, colours, strict=True))
         self.ids_of_each.append(set(ids))
+        self.colours_of_each.append(set(colours) - {_BLACK})
         self.is_blurred |= runs.is_blurred
 
     def near(self, colours: list[int]) -> float:
@@ -108,9 +111,34 @@ class Evidence:
 
     @property
     def may_number_objects(self) -> bool:
-        """Each mask counts up from 0 without a gap, and they stop at different numbers."""
-        ends = [max(x) for x in self.ids_of_each if max(x) == len(x) - 1]
-        return len(ends) == len(self.ids_of_each) >= _MASKS_OF_OBJECTS and len(set(ends) - {0}) > 2
+        """Each mask counts up from 0, by one or evenly to white, and their counts differ."""
+        counts = [len(x) - 1 for x in self.ids_of_each if _counts_up(sorted(x))]
+        is_all = len(counts) == len(self.ids_of_each) >= _MASKS_OF_OBJECTS
+        return is_all and len(set(counts) - {0}) > 2
+
+    @property
+    def unlike_a_legend(self) -> str | None:
+        """Why the colours may mark objects. A legend has few, and the masks use them freely."""
+        own = sorted(self.colours_of_each, key=len)
+        masks = Counter(colour for colours in own for colour in colours)
+        lone = sum(count == 1 for count in masks.values())
+        if len(masks) > _MANY_COLOURS:
+            return f"{len(own)} of them have {len(masks):,} colours"
+        if lone > _FEW_COLOURS and 2 * lone > len(masks):
+            return f"{lone} of {len(masks)} colours are in only one of them"
+        hues = [colour >> 8 for colour in masks if colour >> 8]
+        if len(hues) - len(set(hues)) > 2 and all(len({x & 255 for x in y}) == len(y) for y in own):
+            return "blue tells apart what has the same red and green, as in ADE20K"
+        if len(set(map(len, filter(None, own)))) > 3 and all(x <= y for x, y in pairwise(own)):
+            return "each takes as many as it needs, in one order"
+        return None
+
+
+def _counts_up(ids: list[int]) -> bool:
+    steps = len(ids) - 1
+    return ids[-1] == steps or all(
+        abs(x * steps - n * 255) < steps * (n + 1) for n, x in enumerate(ids)
+    )
 
 
 def _by_colour(names: dict[int, str], seen: Evidence) -> Legend:
@@ -154,8 +182,12 @@ def _listed(entries: list[Entry], seen: Evidence, asked: str | None) -> Iterator
         yield _binary(names, seen)
     if len(seen.levels) == len(names) and not colours and max(entries).id < len(names):
         yield _of_levels(names, seen)
-    if seen.levels and {*seen.levels} <= {entry.id for entry in entries}:
-        yield _by_colour({x.id * GREY: x.name for x in sorted(entries)}, seen)
+    levels = seen.ids - {0, IGNORE} if "wide" in seen.kinds else {*seen.levels}
+    if levels and levels <= {entry.id for entry in entries}:
+        black = {_BLACK: "background"} if 0 in seen.ids - levels else {}
+        yield _by_colour(
+            black | {int(colour_of_level(x.id)): x.name for x in sorted(entries)}, seen
+        )
     if seen.may_be_ids and not seen.is_blurred and not asked:
         ids = seen.ids - {IGNORE}
         is_ambiguous = seen.is_binary or seen.levels
@@ -186,11 +218,32 @@ def _of_main_colours(seen: Evidence, asked: str | None) -> Legend:
     )
 
 
+def _may_mark_objects(seen: Evidence) -> str | None:
+    """A reason to doubt that each value is a class."""
+    if "wide" in seen.kinds:
+        return f"they go up to {max(seen.ids):,}, as where a value holds a class and a number"
+    if seen.is_blurred:
+        return None
+    if seen.may_be_ids:
+        return "each mask counts up from 0" if seen.may_number_objects else None
+    return seen.unlike_a_legend
+
+
 def _unlisted(seen: Evidence, asked: str | None) -> Legend:
     if asked == "ids":
         return Legend("ids", {})
     if seen.is_binary:
         return _binary([], seen)
+    if not asked and (sign := _may_mark_objects(seen)):
+        are_ids = seen.may_be_ids and IGNORE not in seen.ids
+        raise question(
+            f"The values in masks such as {seen.first} may be classes, or may number objects: "
+            f"{sign}. If they tell both, give masks of the classes alone.",
+            [
+                (f"--mask_values={'ids' if are_ids else 'colours'}", "Each value is a class."),
+                ("--mask_values=binary", "Every value above 0 is an object of one class."),
+            ],
+        )
     if seen.levels and not asked:
         return _of_levels([colour_text(x * GREY) for x in seen.levels], seen)
     if seen.is_blurred:
@@ -204,14 +257,6 @@ def _unlisted(seen: Evidence, asked: str | None) -> Legend:
                 ("--mask_values=ids", "It is ignored, and each other value is a class."),
                 ("--mask_values=colours", "Each value is a class."),
                 ("--mask_values=binary", "All values above 0 are one class."),
-            ],
-        )
-    if seen.may_number_objects:
-        raise question(
-            f"The values in masks such as {seen.first} may be classes, or may number objects.",
-            [
-                ("--mask_values=ids", "Each value is a class."),
-                ("--mask_values=binary", "Every value above 0 is an object of one class."),
             ],
         )
     return Legend("ids", {})

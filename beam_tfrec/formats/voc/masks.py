@@ -47,7 +47,7 @@ def has_standard_classes(tree: Tree) -> bool:
 def _ids(file: File) -> Any:
     """CVAT saves the palette's colours in place of its indexes."""
     runs = mask_pixels.decode(file)
-    ids = runs.values.tolist()
+    ids = runs.meant(by_colour=runs.kind == "colour").tolist()
     if runs.kind == "colour":
         if not _IDS.keys() >= set(ids):
             raise mask_pixels.unreadable(f"{file.name} has colours that are not in VOC's palette")
