@@ -81,6 +81,20 @@ def test_excluding_takes_names_paths_and_folders_and_clears_rejections(tmp_path)
     assert Counter(x["code"] for x in read_issues(output)) == {"excluded": 5, "exclude_unused": 1}
 
 
+@pytest.mark.parametrize(
+    ("format", "glob", "excluded"),
+    [
+        ("coco", "*(*", 0),
+        ("cvat", "I*", 0),
+        ("huggingface", "*3", 1),
+        ("huggingface", "Row 3", 1),
+    ],
+)
+def test_a_glob_fits_names_and_not_the_wording_of_a_position(tmp_path, format, glob, excluded):
+    source = write(tmp_path / "in", datasets.FORMATS[format](6))
+    assert convert(format, source, tmp_path / "out", exclude=glob)["samples"]["skipped"] == excluded
+
+
 def test_a_table_is_excluded_by_its_file(tmp_path):
     source = write(tmp_path / "in", {"a.csv": "n,m\n1,2\n", "b.csv": "n,m\n3,4\n5,6\n"})
     manifest = convert("table", source, tmp_path / "out", exclude="b.csv")

@@ -29,14 +29,19 @@ def excluding_glob(paths: list[str], options: Options) -> str | None:
     return None
 
 
-def _paths(sample: Sample) -> list[str]:
+def _glob_for(sample: Sample, options: Options) -> str | None:
     """Its annotation file counts only if that describes no other image."""
-    own = sample.file.name if sample.file else "", sample.filename, sample.where or sample.source
-    return list(filter(None, own))
+    paths = [x for x in (sample.file and sample.file.name, sample.filename) if x]
+    if not sample.where:
+        return excluding_glob([*paths, sample.source], options)
+    # A position such as "Image 7 (a.jpg)" is our wording, which `I*` or `*(*` does not mean.
+    if sample.where in options.exclude:
+        return sample.where
+    return excluding_glob(paths or [sample.where], options)
 
 
 def mend(sample: Sample, options: Options, matches: Matches) -> Sample:
-    if glob := excluding_glob(_paths(sample), options):
+    if glob := _glob_for(sample, options):
         matches["exclude", glob] += 1
         bare = replace(without_classes(sample), findings=(), splits=())
         return flag(bare, "excluded", f"It fits {glob}")
