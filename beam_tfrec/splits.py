@@ -1,6 +1,7 @@
 """Recognising splits in the names of files and folders."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 _SPELLINGS = {
@@ -10,16 +11,23 @@ _SPELLINGS = {
     "trainval": "trainval",
     "minival": "minival",
 }
-# These count only where they are all that a name says.
+# These count only where they are all that a name says, or all that tells it from its neighbour.
 _TRANSLATIONS = {
     word: split
     for split, translations in {
-        "train": "entrenamiento treino treinamento entrainement entraînement latih eğitim 训练集",
-        "val": "validacion validación validacao validação validasi doğrulama 验证集",
-        "test": "prueba pruebas teste uji 测试集",
+        "train": """entrenamiento entrenar treino treinamento entrainement entraînement
+            apprentissage addestramento trainieren trainingsdaten trening treningowy latih pelatihan
+            eğitim egitim обучение обучающая тренировка 训练集 訓練集 训练 訓練 学習 학습 훈련""",
+        "val": """validacion validación validar validacao validação validazione validierung
+            validierungsdaten validatie walidacja walidacyjny validasi doğrulama dogrulama
+            валидация валидационная 验证集 驗證集 验证 驗證 検証 검증""",
+        "test": """prueba pruebas teste testen testdaten testowy uji pengujian тест тестовая
+            тестирование 测试集 測試集 测试 測試 テスト 테스트""",
     }.items()
     for word in translations.split()
 }
+# Chinese, Japanese and Korean put no space after a word.
+_UNSPACED = re.compile("|".join(word for word in _TRANSLATIONS if word >= "\u3040"))
 IMAGE_WORDS = frozenset(
     {
         *("image", "images", "img", "imgs", "jpeg", "jpg", "jpgs", "png", "pngs", "jpegimages"),
@@ -45,6 +53,12 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", words_apart(name).lower())
 
 
+def in_english(name: str) -> list[str]:
+    """Its words, with those for splits translated."""
+    spaced = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", name))
+    return [_TRANSLATIONS.get(word, word) for word in words(spaced)]
+
+
 def split_in_name(name: str) -> str | None:
     """The split that a file's name mentions, as in `instances_val2017.json`."""
     found = {_SPELLINGS[word] for word in words(name) if word in _SPELLINGS}
@@ -61,7 +75,7 @@ def is_plain_folder(folder: str) -> bool:
 @lru_cache(maxsize=4096)
 def split_of_folder(folder: str) -> str | None:
     """The split that one folder is named for: `valid` or `train_images`, not `train_station`."""
-    english = [_TRANSLATIONS.get(word, word) for word in words(folder)]
+    english = in_english(folder)
     plain = all(word in _SPELLINGS or word in _FILLER for word in english)
     return split_in_name(" ".join(english)) if plain else None
 

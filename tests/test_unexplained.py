@@ -78,9 +78,9 @@ def test_other_folders_get_no_question(tmp_path, format, homes, expected):
 
 
 @pytest.mark.parametrize("format", ["segmentation", "voc", "labelme"])
-def test_lists_in_an_unusual_place_are_offered(tmp_path, format):
+def test_lists_in_an_unusual_place_are_read(tmp_path, format):
     files = annotated(format, "a1", "a2") | {"idx/train.txt": "0\n1\n2\n", "idx/test.txt": "3\n"}
-    assert answered(tmp_path, files, "idx/test.txt") == [{"train": 3, "test": 1}, {"train": 4}]
+    assert sizes(write(tmp_path / "in", files), tmp_path / "out") == {"train": 3, "test": 1}
 
 
 @pytest.mark.parametrize(

@@ -180,6 +180,7 @@ def _declared(meta: Element) -> Iterator[tuple[str, str]]:
 
 class Cvat(LabellingTool[CvatLayout]):
     layout_type, kinds = CvatLayout, ("image", "xml")
+    reads_split_lists = True
     looks_for = "the .xml files of CVAT for images, and their images"
 
     @classmethod

@@ -130,6 +130,6 @@ def detect(tree: Tree, options: Options) -> Layout:
         answers = ((reading.flags, reading.meaning) for reading in readings)
         raise question(f"{tree.input.title} can be read in several ways.", answers)
     layout = readings[0].layout
-    if options.split_of and issubclass(format_class(layout.format), ImageFiles):
-        layout = replace(layout, splits=with_given_splits(layout, tree, options))
+    if options.split_of and issubclass(format := format_class(layout.format), ImageFiles):
+        layout = replace(layout, splits=with_given_splits(format, layout, tree, options))
     return replace(layout, flags=options.answers(layout.format))

@@ -33,7 +33,6 @@ from beam_tfrec.formats.shared.labelling_tools import (
 from beam_tfrec.formats.shared.nearness import Candidates
 from beam_tfrec.formats.shared.plausibility import some_names
 from beam_tfrec.formats.shared.tree import Tree, head
-from beam_tfrec.formats.voc.lists import Lists
 from beam_tfrec.layout import Reading, flag_text, question
 from beam_tfrec.model import Annotation, Classes, File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
@@ -178,7 +177,7 @@ def _image_path(file: File, written: str) -> str:
 
 class Labelme(LabellingTool[LabelmeLayout]):
     layout_type, kinds, label_kind, covering = LabelmeLayout, ("image", "json"), "json", True
-    reads_split_lists = True
+    reads_split_lists = has_file_each = True
     looks_for = "LabelMe .json files"
 
     @classmethod
@@ -213,12 +212,10 @@ class Labelme(LabellingTool[LabelmeLayout]):
         super().__init__(layout, tree, options)
         self.given = self.given and _only_classes(self.given)
         self._spills = tree.input.spills
-        self._lists = Lists(layout.splits, tree.folders("json"))
-        self.side_files |= self._lists.paths
-        self.listed_folders = self._lists.scopes
+        self.use_lists(layout.splits, tree.folders("json"))
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
-        yield from self._lists.lines(tree)
+        yield from self.lists.lines(tree)
         if self.layout.classes and not self.given:
             yield _only_classes(class_lists.read_classes(tree.file(self.layout.classes), self.task))
 

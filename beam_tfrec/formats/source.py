@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from beam_tfrec import folder, storage
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import finding
-from beam_tfrec.formats import detection, format_class, unexplained, unpacking
+from beam_tfrec.formats import detection, format_class, other_splits, unexplained, unpacking
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import Format
 from beam_tfrec.formats.shared.listing import Input
@@ -53,6 +53,9 @@ class Source:
         self.format: Format[Any] = format_class(layout.format)(layout, tree, options)
         for question in () if pinned else unexplained.questions(self.format, tree):
             raise question
+        if not pinned and (splits := other_splits.find(self.format, tree)):
+            layout = replace(layout, splits=splits)
+            self.format = format_class(layout.format)(layout, tree, options)
         self.pinned_by = options.layout
         self.files_found = tree.found + len(tree.input.passed_over)
         self.nothing_found = (

@@ -45,6 +45,7 @@ def _candidates(tree: Tree, options: Options, found: dict[File, files.Content]) 
 
 class Coco(ImageFiles[CocoLayout]):
     layout_type, task, kinds = CocoLayout, "detection", ("image", "json")
+    reads_split_lists = True
     looks_for = "COCO .json files of instances, and their images"
 
     @classmethod

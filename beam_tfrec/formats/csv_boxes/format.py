@@ -98,6 +98,7 @@ def _no_heading(file: File) -> DatasetError:
 
 class CsvBoxes(ImageFiles[CsvBoxesLayout]):
     layout_type, task, kinds = CsvBoxesLayout, "detection", ("image", "csv", "tsv")
+    reads_split_lists = True
     looks_for = "a .csv file with an image's name and a box in each row, and the images"
 
     @classmethod

@@ -60,7 +60,7 @@ def _answer(chosen: list[files.Paired]) -> tuple[str, str]:
 
 class Segmentation(ImageFiles[SegmentationLayout]):
     layout_type, task, kinds = SegmentationLayout, "segmentation", ("image",)
-    reads_split_lists = True
+    reads_split_lists = has_file_each = True
     looks_for = "images and their masks"
 
     @classmethod
@@ -108,9 +108,7 @@ class Segmentation(ImageFiles[SegmentationLayout]):
         self.given = self._classes.given
         folders = tree.folders("image")
         labels = [x for x in folders if any(x in inside for inside, _ in self._masks)]
-        self._lists = lists.Lists(layout.splits, labels)
-        self.side_files |= self._lists.paths
-        self.listed_folders = self._lists.scopes
+        self.use_lists(layout.splits, labels)
         self.nearness = Nearness(
             Counter({x: n for x, n in folders.items() if x in self.images}),
             Counter(),
@@ -119,7 +117,7 @@ class Segmentation(ImageFiles[SegmentationLayout]):
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
         yield from self._classes.declared()
-        yield from self._lists.lines(tree)
+        yield from self.lists.lines(tree)
 
     def _image_stem(self, file: File) -> str | None:
         """None unless the file is a mask."""

@@ -7,19 +7,19 @@ from collections.abc import Collection, Iterable
 from beam_tfrec.formats.shared import names
 from beam_tfrec.splits import (
     canonical_split,
+    in_english,
     is_plain_folder,
     split_in_name,
     split_of_folder,
-    words,
 )
 
 _HINTS = {"tr": "train", "te": "test", "dev": "val", "eval": "test", "holdout": "test"}
-_JOINED = re.compile(r"(?<=.)(data)?(sets?|data|images|imgs)$")
+_JOINED = re.compile(r"(?<=.)(data)?(sets?|data|images|imgs|s?bilder)$")
 
 
 def hinted_split(name: str) -> str | None:
     """The split that a name such as `testset` or `DUTS-TE` suggests. It is only enough to ask."""
-    bare = (_JOINED.sub("", word) for word in words(name))
+    bare = (_JOINED.sub("", word) for word in in_english(name))
     return split_in_name(" ".join(_HINTS.get(word, word) for word in bare))
 
 
@@ -47,8 +47,10 @@ def twin_splits(folders: Iterable[str]) -> list[dict[str, str]]:
     groups: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for folder in folders:
         home, _, name = folder.rpartition("/")
-        if (split := split_in_name(name)) and split != "trainval":  # which its lists divide
-            groups[home, *(x for x in words(name) if not split_in_name(x))][folder] = split
+        english = in_english(name)
+        # Its lists divide trainval.
+        if (split := split_in_name(" ".join(english))) and split != "trainval":
+            groups[home, *(x for x in english if not split_in_name(x))][folder] = split
     return [group for group in groups.values() if len(set(group.values())) > 1]
 
 

@@ -1,14 +1,15 @@
 """The base of the formats whose images are files of their own."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, TypeVar
 
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.findings import flag
 from beam_tfrec.formats.shared import class_lists, names
 from beam_tfrec.formats.shared.format import Format, Role
 from beam_tfrec.formats.shared.nearness import Candidates, Nearness
+from beam_tfrec.formats.shared.split_lists import Lists, path_of
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.layout import Layout, some_paths, within
 from beam_tfrec.model import Annotation, File, Item, Sample, Unpaired
@@ -21,7 +22,7 @@ class ImageLayout(Layout, frozen=True, kw_only=True):
     classes: str | None = None  # the dataset's own list
 
     def paths(self) -> Iterator[str]:
-        yield from (*super().paths(), *self.images, *self.annotations)
+        yield from (*filter(None, map(path_of, super().paths())), *self.images, *self.annotations)
         yield from filter(None, [self.classes])
 
     def describe(self) -> Iterator[tuple[str, str]]:
@@ -42,13 +43,20 @@ class ImageFiles(Format[OwnLayout]):
     label_kind: str | None = None
     """The kind of its annotation files, where there is one for each image."""
     reads_split_lists = False
-    """Whether its layout's splits may name any text files of ids."""
+    """Whether its layout's splits may have what `split_lists` reads."""
+    has_file_each = False
+    """Whether each sample has a file of its own beside its image. It then calls `use_lists`."""
 
     def __init__(self, layout: OwnLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, options)
         self.images, self.annotations = within(layout.images), within(layout.annotations)
         self.side_files = set(filter(None, [layout.classes]))
         self.listed_folders: tuple[str, ...] = ()  # whose samples need a line in a split list
+        self.lists = Lists({}, ())
+        if self.reads_split_lists and not self.has_file_each:
+            own = set(layout.annotations)
+            splits = {x: [y for y in paths if y not in own] for x, paths in layout.splits.items()}
+            self.use_lists(splits, set(map(names.folder_of, own)))
         ignored = within(layout.ignored)
 
         def folders(kind: str) -> Counter[str]:
@@ -60,7 +68,13 @@ class ImageFiles(Format[OwnLayout]):
             homes = map(names.folder_of, layout.annotations)
             self.nearness = Nearness(folders("image"), Counter(), homes)
 
+    def use_lists(self, splits: dict[str, list[str]], annotated: Collection[str]) -> None:
+        self.lists = Lists(splits, annotated)
+        self.side_files |= self.lists.paths
+        self.listed_folders = self.lists.scopes
+
     def declared(self, tree: Tree) -> Iterable[Item | Unpaired]:
+        yield from self.lists.lines(tree)
         if self.layout.classes and not self.given:
             yield class_lists.read_classes(tree.file(self.layout.classes), self.task)
 
@@ -99,6 +113,8 @@ class ImageFiles(Format[OwnLayout]):
 
     def splits_by_folder(self, sample: Sample) -> tuple[str, ...]:
         """The splits of a sample for which neither its annotation nor a list names one."""
+        if sample.file and (by_name := self.lists.splits_by_name(sample.file)):
+            return by_name
         of_image = self.splits.get(sample.file.name) if sample.file else None
         return self.splits.get(sample.source) or of_image or ()
 
@@ -110,17 +126,21 @@ class ImageFiles(Format[OwnLayout]):
         return sample.file.name if sample.file else sample.source
 
 
-def with_given_splits(layout: Layout, tree: Tree, options: Options) -> dict[str, list[str]]:
+def with_given_splits(
+    format: type[ImageFiles[Any]], layout: Layout, tree: Tree, options: Options
+) -> dict[str, list[str]]:
     """Its splits, overruled by --split_of. Of several inputs, another may have a path."""
     split_of, splits = dict(options.split_of or {}), layout.splits
-    for path in list(tree.missing(split_of)):
+    paths = {x: path_of(x) if format.reads_split_lists else x for x in split_of}
+    missing = set(tree.missing(paths.values()))
+    for path in (x for x in paths if paths[x] in missing):
         if len(options.input) < 2:
-            raise DatasetError(f"--split_of: {path} is not in {tree.input.title}.")
+            raise DatasetError(f"--split_of: {paths[path]} is not in {tree.input.title}.")
         del split_of[path]
-    found = {split: [x for x in paths if x not in split_of] for split, paths in splits.items()}
+    found = {split: [x for x in own if x not in split_of] for split, own in splits.items()}
     for path, split in split_of.items():
         found.setdefault(split, []).append(path)
-    return {split: sorted(paths) for split, paths in found.items() if paths}
+    return {split: sorted(own) for split, own in found.items() if own}
 
 
 def no_images(tree: Tree) -> DatasetError:

@@ -85,6 +85,8 @@ def _with_lines(
             meant = format.nearness.closest(line.name, scope, None, alone)
         if not meant and len(only := scopes[scope].all) == 1 and "/" not in line.name:
             meant = [index for _, index in only if not format.splits_by_folder(samples[index])]
+        if not meant and line.source in format.lists.tables and "/" not in line.name:
+            meant = [0] if len(samples) == 1 else []
         for index in meant:
             listed[index].add(line.split)
         if not meant:
@@ -95,7 +97,9 @@ def _with_lines(
         source = min(mentions, key=lambda x: (x.split == "trainval", x.source)).source
         lost = Sample(source, splits=tuple(sorted({x.split for x in mentions})), annotated=False)
         detail = f"It lists {name}, which has no image and no annotation"
-        samples.append(flag(lost, "files_missing", detail))
+        # A table often describes a larger collection, of which this is a part.
+        code = "label_without_image" if source in format.lists.tables else "files_missing"
+        samples.append(flag(lost, code, detail))
     return samples
 
 

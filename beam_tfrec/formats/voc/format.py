@@ -51,7 +51,7 @@ def _has_declared_size(image: File, sample: Sample) -> bool:
 
 class Voc(ImageFiles[VocLayout]):
     layout_type, task, kinds, label_kind = VocLayout, "detection", ("image", "xml"), "xml"
-    reads_split_lists = True
+    reads_split_lists = has_file_each = True
     looks_for = "Pascal VOC .xml files and their images"
 
     @classmethod
@@ -90,9 +90,7 @@ class Voc(ImageFiles[VocLayout]):
 
     def __init__(self, layout: VocLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, options)
-        self._lists = lists.Lists(layout.splits, tree.folders("xml") or layout.object_masks)
-        self.side_files |= self._lists.paths
-        self.listed_folders = self._lists.scopes
+        self.use_lists(layout.splits, tree.folders("xml") or layout.object_masks)
         if options.masks and not layout.object_masks:
             raise DatasetError(
                 f"--masks: no SegmentationObject is in {options.layout or tree.input.title}."
@@ -106,10 +104,6 @@ class Voc(ImageFiles[VocLayout]):
                 class_lists.read_classes(tree.file(x), self.task) if (x := layout.classes) else None
             )
             self._class_names = dict(listed.entries) if (listed := own or self.given) else {}
-
-    def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
-        yield from super().declared(tree)
-        yield from self._lists.lines(tree)
 
     def role(self, file: File, kind: str) -> Role | None:
         if self._objects and kind == "image":

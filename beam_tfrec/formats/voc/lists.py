@@ -2,59 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from beam_tfrec.formats.shared import names, text
+from beam_tfrec.formats.shared.split_lists import is_annotated, scope_of
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.model import File, SplitLine
+from beam_tfrec.model import File
 from beam_tfrec.splits import canonical_split, split_in_name, split_of_folder
 
 _IMAGE_SETS = re.compile(r"(?i)(.*/|)imagesets/(main/|segmentation/|)([^/]+)\.txt")
 _VOC_SUBSET = re.compile(r".+_(train|val|trainval|test)")
 _PRESENCE = re.compile(r"\s-?[01]$")
-
-
-def scope_of(path: str) -> str:
-    """The folder whose samples a list divides, with its slash."""
-    match = re.match(r"(?i)(.*/|)(imagesets/|splits?/[^/]+$)", path)
-    return match[1] if match else path[: path.rfind("/") + 1]
-
-
-def _is_annotated(scope: str, annotated: Collection[str]) -> bool:
-    return any(f"{folder}/".startswith(scope) for folder in annotated)
-
-
-def _nearest_scope(path: str, annotated: Collection[str]) -> str:
-    """A list in a folder with no annotations divides the nearest that has some."""
-    above = (f"{x}/" for x in names.upwards(scope_of(path).rstrip("/")) if x)
-    return next((scope for scope in above if _is_annotated(scope, annotated)), "")
-
-
-def _lines(file: File, split: str, scope: str, spaced_stems: set[str]) -> Iterator[SplitLine]:
-    """The first column, though an id may have spaces too."""
-    for row in text.lines(text.read_text(file)):
-        if row.startswith("#"):
-            continue
-        path = names.as_path(row.strip('"'))
-        if " " in path or "\t" in path:
-            starts = [path[: gap.start()] for gap in re.finditer(r"\s+|$", path)]
-            path = next((x for x in starts[::-1] if names.stem(x) in spaced_stems), starts[0])
-        yield SplitLine(path, split, file.name, scope)
-
-
-class Lists:
-    """Those that a layout names."""
-
-    def __init__(self, splits: Mapping[str, list[str]], annotated: Collection[str]) -> None:
-        named = ((split, path) for split, paths in splits.items() for path in paths)
-        self._lists = [(split, path) for split, path in named if names.suffix(path) == "txt"]
-        self.paths = {path for _, path in self._lists}
-        self._scopes = {path: _nearest_scope(path, annotated) for path in self.paths}
-        self.scopes = tuple(set(self._scopes.values()))
-
-    def lines(self, tree: Tree) -> Iterator[SplitLine]:
-        for split, path in self._lists:
-            yield from _lines(tree.file(path), split, self._scopes[path], tree.spaced_stems)
 
 
 def _by_dataset(files: list[File], task: str) -> dict[str, dict[str, File]]:
@@ -102,5 +60,5 @@ def find(tree: Tree, annotated: Collection[str], task: str) -> Iterator[tuple[st
     """Each split with a list of it, in each dataset folder that has annotations."""
     texts = {*tree.side_files(r"(?i).*\.txt"), *tree.files("txt")}
     for scope, files in _by_dataset(sorted(texts, key=lambda file: file.name), task).items():
-        if _is_annotated(scope, annotated):
+        if is_annotated(scope, annotated):
             yield from ((split, [file.name]) for split, file in _splits(files))

@@ -37,6 +37,7 @@ def _class_name(row: rows.Row, listed: Names | None) -> str:
 
 class Yolo(ImageFiles[YoloLayout]):
     layout_type, task, kinds, label_kind = YoloLayout, "detection", ("image", "txt"), "txt"
+    reads_split_lists = has_file_each = True
     looks_for = "YOLO .txt label files and their images"
 
     @classmethod
@@ -51,6 +52,10 @@ class Yolo(ImageFiles[YoloLayout]):
             for path in paths
             if names.suffix(path) in ("txt", "list")
         ]
+        others = {
+            x: [y for y in own if (x, y) not in self._lists] for x, own in layout.splits.items()
+        }
+        self.use_lists(others, layout.annotations)
         self.listed_folders = ("",) if self._lists else ()
         sources = ({"": layout.classes} if layout.classes else {}) | layout.folder_classes
         self._names = {path: read_names(tree.file(path)) for path in sorted({*sources.values()})}
@@ -63,6 +68,7 @@ class Yolo(ImageFiles[YoloLayout]):
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
         layout = self.layout
+        yield from self.lists.lines(tree)
         yield from (listed.classes() for listed in self._names.values())
         source = next(iter(layout.annotations), "") or "."
         if not self._names and layout.row_class == "index":
