@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from beam_tfrec.formats import captions
 from beam_tfrec.formats.classification import by_list, exported, kept_columns
-from beam_tfrec.formats.classification.detect import AS_IMAGES, all_splits, unused_lists
+from beam_tfrec.formats.classification.detect import AS_IMAGES, unused_lists
 from beam_tfrec.formats.classification.evidence import Images as Evidence
 from beam_tfrec.formats.classification.layout import ListLayout
 from beam_tfrec.formats.classification.list_columns import FoundList, about_images, found_lists
@@ -78,7 +78,7 @@ def _layout(tree: Tree, options: Options, images: Evidence) -> ImagesLayout:
         if "test" not in layout.splits and not any(x.split for x in layout.columns.values()):
             choice = {x: replace(x.columns, describes=True) for x in bare}
             layout = by_list.with_lists(layout, choice)
-    layout = replace(layout, splits=all_splits(layout, images.counts, images))
+    layout = replace(layout, splits=images.with_splits(layout.splits, images.counts))
     layout = by_list.with_lists(layout, by_list.split_lists(layout, real, images))
     return replace(layout, ignored=unused_lists(layout, found, real, "columns"))
 

@@ -71,6 +71,9 @@ def test_labels_from_folders_and_names(tmp_path, names, expected):
         ("Training Set", "Testing Set", "test"),
         ("seg_train/seg_train", "seg_test/seg_test", "test"),
         ("asl_train", "asl_test", "test"),
+        ("trainset", "testset", "test"),
+        ("train", "final_test", "test"),
+        ("dataset", "test", "test"),
         ("pets/images/train", "pets/images/val", "val"),
     ],
 )
@@ -90,6 +93,9 @@ def test_folders_of_splits(tmp_path, train, other, split):
         ("seg_train/seg_train", ["seg_pred/seg_pred"]),
         ("train", ["test/unknown"]),
         ("train", ["test/test"]),
+        ("train", ["test/mixed"]),
+        ("data", ["data/test"]),
+        ("static/dataset", ["static/uploads", "outputs"]),
         ("asl_train/asl_train", ["asl_test/asl_test"]),
     ],
 )
@@ -102,6 +108,74 @@ def test_other_folders_are_not_classes(tmp_path, home, others):
 def test_a_few_screenshots_beside_the_classes_are_none(tmp_path):
     found = converted(tmp_path, [*filled("cat", "dog", count=4), "screenshots/app.png"])
     assert {name for name, _ in found.values()} == {"cat", "dog"}
+
+
+@pytest.mark.parametrize(("home", "other"), [("flowers", "slides"), ("data", "data/images")])
+def test_stray_pictures_are_too_few_for_a_class(tmp_path, home, other):
+    names = [*filled(f"{home}/cat", f"{home}/dog", count=4), f"{other}/0.jpg"]
+    assert {name for name, _ in converted(tmp_path, names).values()} == {"cat", "dog"}
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("train/cat", "train/dog", "test/Cat", "test/dogs"),
+        ("train/cat_train", "train/dog_train", "test/cat_test", "test/dog_test"),
+        ("cat_train", "dog_train", "cat_test", "dog_test"),
+    ],
+)
+def test_splits_may_spell_a_class_differently(tmp_path, folders):
+    assert summary(converted(tmp_path, filled(*folders))) == {"train": BOTH, "test": BOTH}
+
+
+@pytest.mark.parametrize("classes", [("A", "a"), ("train_car", "train_station"), ("-1", "1")])
+def test_like_names_in_one_split_stay_apart(tmp_path, classes):
+    names = filled(*(f"{x}/{y}" for x in ("train", "test") for y in (*classes, "b", "c", "d")))
+    assert {name for name, _ in converted(tmp_path, names).values()} == {*classes, "b", "c", "d"}
+
+
+@pytest.mark.parametrize(
+    ("loose", "test"),
+    [
+        (["cat_1", "Dog (2)"], {"test": "cat dog"}),
+        (["cat_test", "dog_test"], {"test": "cat dog"}),
+        (["cat_food", "dog_bowl"], {}),
+    ],
+)
+def test_names_label_a_split_without_class_folders(tmp_path, loose, test):
+    names = [*filled("train/cat", "train/dog"), *(f"test/{x}.jpg" for x in loose)]
+    assert summary(converted(tmp_path, names)) == {"train": BOTH} | test
+
+
+def test_images_from_before_they_were_divided_are_left_out(tmp_path):
+    files = {
+        f"{home}/{name}/{n}.jpg": picture(3 * index + n)
+        for index, name in enumerate(("cat", "dog"))
+        for n in range(3)
+        for home in ("raw", "split/train" if n else "split/val")
+    }
+    assert summary(converted(tmp_path, [], files)) == {"train": BOTH, "val": "cat dog"}
+    assert codes(tmp_path) == ["file_ignored"] * 6
+
+
+def test_other_images_of_the_same_names_and_sizes_are_no_copies(tmp_path):
+    names = [f"{x}/{y}/0.bmp" for x in ("day", "night") for y in ("cat", "dog")]
+    files = {name: picture(seed, (16, 16), "BMP") for seed, name in enumerate(names)}
+    assert {"train": "day day night night"} in answered(make(tmp_path, [], files))[1]
+
+
+@pytest.mark.parametrize(
+    ("folders", "listed", "expected"),
+    [
+        (("cat", "dog"), "dog\ncat", {("dog", 0), ("cat", 1)}),
+        (("cat", "dog"), "tench\ngoldfish", {("cat", 0), ("dog", 1)}),
+        (("1", "2"), "dog\ncat", {("dog", 0), ("cat", 1)}),
+        (("1", "2"), "none\ndog\ncat", {("dog", 1), ("cat", 2)}),
+    ],
+)
+def test_the_datasets_own_list_of_classes(tmp_path, folders, listed, expected):
+    names = [f"{x}/{y}.jpg" for x in folders for y in "ab"]
+    assert set(converted(tmp_path, names, {"labels.txt": listed}).values()) == expected
 
 
 def test_a_class_keeps_its_subfolders_but_not_its_masks(tmp_path):
@@ -130,7 +204,7 @@ def test_odd_names_lose_no_image(tmp_path):
         ),
         (["ill/a", "ill/b", "well"], [{"train": "ill ill well"}, {"train": "a b"}]),
         (["train", "test"], [{"train": "test train"}]),
-        (["cat", "dog", "test"], [{"train": "cat dog test"}, {"train": "cat dog"}]),
+        (["Eve", "Bob", "Dev"], [{"train": "Bob Dev Eve"}, {"train": "Bob Eve"}]),
         (
             ["all, raw/cat", "all, raw/dog", "train/cat", "val/dog", "val/cat", "train/dog"],
             [{"train": "cat dog"}, {"train": "cat dog", "val": "cat dog"}],
@@ -138,10 +212,6 @@ def test_odd_names_lose_no_image(tmp_path):
         (
             ["train/cat", "train/dog", "extra/cat", "extra/dog"],
             [{"train": "cat dog"}, {"train": "cat dog", "extra": "cat dog"}],
-        ),
-        (
-            ["dataset/cat", "dataset/dog", "test/cat", "test/dog"],
-            [{"train": "cat dog", "test": "cat dog"}],
         ),
     ],
 )

@@ -27,6 +27,8 @@ FOUR = filled("images", count=4)
             "images/metadata.jsonl": '{"file_name": "a 1.jpg", "label": "big cat"}\n'
             '{"label": ["dog"], "file_name": "b.jpg"}\n'
         },
+        {"x.json": '{"a 1.jpg": {"label": "big cat"}, "b.jpg": {"label": "dog"}}'},
+        {"x.json": '{"all": [{"img": "a 1", "tag": "big cat"}, {"img": "b", "tag": "dog"}]}'},
         {"x.csv": "image,label\na 1.jpg,big cat\nb.jpg,dog"},
         {"x.csv": "\ufeffPets;\r\n\r\nBreed;ID\r\nbig cat;a 1\r\n;\r\ndog;b\r\n"},
         {"x.csv": "a 1.jpg,big cat\nb.jpg,dog"},
@@ -42,6 +44,16 @@ def test_labels_from_a_list(tmp_path, files):
     found = converted(tmp_path, ["images/a 1.jpg", "images/b.jpg"], files)
     assert found == {("train", "a 1.jpg"): ("big cat", 0), ("train", "b.jpg"): ("dog", 1)}
     assert not read_issues(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("kind_id", "{1}"), ("width,height,url", "{0},{0},u{0}"), ("camera", "left")],
+)
+def test_a_column_that_adds_nothing_is_no_rival(tmp_path, heading, cells):
+    rows = (f"{n}.jpg,{cells.format(n, n % 2)},{'ab'[n % 2]}\n" for n in range(4))
+    found = converted(tmp_path, FOUR, {"x.csv": f"file,{heading},kind\n{''.join(rows)}"})
+    assert summary(found) == {"train": "a a b b"}
 
 
 def test_a_listed_image_is_not_taken_from_another_class(tmp_path):

@@ -17,6 +17,12 @@ def test_integer_names_are_the_labels(tmp_path):
     assert found == {("train", "3_1234.jpg"): ("3", 3), ("train", "10_1.jpg"): ("10", 10)}
 
 
+@pytest.mark.parametrize("id", ["_2024_{}", ".0a1b2c3d-4e5f-11eb-9f0{}"])
+def test_a_longer_id_may_follow_the_class(tmp_path, id):
+    names = [f"{name}{id.format(n)}.jpg" for name in ("cat", "dog") for n in (1, 2)]
+    assert summary(converted(tmp_path, names, format=None)) == {"train": "cat cat dog dog"}
+
+
 def test_a_pattern_finds_the_label(tmp_path):
     found = converted(tmp_path, ["7-dog.jpg", "8-cat.jpg", "cover.jpg"], label_pattern=r"-(\w+)")
     assert found == {("train", "7-dog.jpg"): ("dog", 1), ("train", "8-cat.jpg"): ("cat", 0)}
@@ -38,6 +44,7 @@ def test_test_images_that_fit_by_chance_are_unlabelled(tmp_path):
             [f"{id}{copy}" for id in (1060, 1061) for copy in ("", "-1", "-2")],
             "1060 1060 1061 1061",
         ),
+        (["train_a_1", "train_b_1", "test_a_1", "test_b_1"], "test_a test_b train_a train_b"),
         (["123_456", "123_457", "208_495", "208_496"], "123 123 208 208"),
         (["n0044076_tench", "n0144076_hen", "n0244076_sea_lion"], "hen sea_lion tench"),
     ],

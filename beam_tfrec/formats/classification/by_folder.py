@@ -1,5 +1,6 @@
 """Readings in which the folders of some level are the classes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -8,13 +9,14 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.classification import folder_names, masks
 from beam_tfrec.formats.classification.evidence import Candidate, Images, left_out
 from beam_tfrec.formats.classification.layout import ClassificationLayout, matching_folder
-from beam_tfrec.formats.shared.folders import split_folders
-from beam_tfrec.formats.shared.names import base_name, folder_of, upwards
+from beam_tfrec.formats.shared.folders import split_folders, tops
+from beam_tfrec.formats.shared.names import STRAY_IMAGES, base_name, folder_of, upwards
 from beam_tfrec.formats.shared.plausibility import implausibility, some_names
 from beam_tfrec.layout import flag_text, within
 from beam_tfrec.splits import split_in_name, words
 
 _MINOR = 1 / 4
+_COPY = "It is a copy of an image in another folder"
 
 
 class _Level(NamedTuple):
@@ -51,17 +53,30 @@ def _level_below(homes: list[str], images: Images) -> list[str]:
     """Without the like of test/unknown, which only satisfies a loader that wants a folder."""
     folders = [folder for home in homes for folder in _outermost(home, images)]
     lone = {x for x in folders if len(images.subfolders[folder_of(x)]) == 1}
-    lone = {x for x in lone if _is_placeholder(x, images)}
-    real = _classes(set(folders) - lone)
-    return [x for x in folders if x not in lone or base_name(x) in real]
+    lone = {x for x in lone if images.split_around(folder_of(x))}
+    real = {_spelling(base_name(x)) for x in folders if x not in lone}
+    return [x for x in folders if x not in lone or _spelling(base_name(x)) in real]
 
 
-def _is_placeholder(folder: str, images: Images) -> bool:
-    name = base_name(folder)
-    says_nothing = folder_names.is_generic(name) or name.lower() == "unknown"
-    return bool(images.split_around(folder_of(folder))) and (
-        says_nothing or name == base_name(folder_of(folder))
-    )
+def _spelling(name: str) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)|(?<=\w\w)s$", "", name.lower())
+
+
+def _class_names(folders: list[str], images: Images) -> dict[str, str]:
+    """The class of each name. Splits may spell it differently: Cat and cats, cat_train, cat_val."""
+    own = {x: split_in_name(base_name(x)) for x in folders}
+    splits = {x: images.split_around(folder_of(x)) or own[x] for x in folders}
+    names = {x: base_name(x) for x in folders}
+    if own == splits and all(own.values()) and len(set(own.values())) > 1:
+        parts = {x: re.split(r"[\s_-]+", name) for x, name in names.items()}
+        names = {x: "_".join(y for y in parts[x] if not split_in_name(y)) or names[x] for x in own}
+    first: dict[str, str] = {}
+    for folder in sorted(folders, key=lambda x: splits[x] != "train"):
+        first.setdefault(_spelling(names[folder]), names[folder])
+    written = {(splits[x], name) for x, name in names.items()}
+    if len({(split, _spelling(name)) for split, name in written}) < len(written):  # A beside a
+        return {base_name(x): name for x, name in names.items()}
+    return {base_name(x): first[_spelling(name)] for x, name in names.items()}
 
 
 def _generic(folders: list[str], images: Images) -> set[str]:
@@ -75,7 +90,7 @@ def _generic(folders: list[str], images: Images) -> set[str]:
 
 def _is_telling(folders: list[str], images: Images) -> bool:
     """Whether there are several names, most of which could be classes."""
-    classes = _classes(folders)
+    classes = set(_class_names(folders, images).values())
     odd = _generic(folders, images) | set(filter(split_in_name, classes - {"train"}))
     return len(classes) > 1 and 2 * len(odd) < len(classes)
 
@@ -116,10 +131,23 @@ def _levels(homes: list[str], images: Images) -> Iterator[_Level]:
     generic = _generic(folders, images)
     rest = [x for x in folders if base_name(x) not in generic]
     if generic and len(_classes(rest)) > 1 and not (inner and set(rest) & set(held)):
-        smallest = min(images.below[x] for x in rest)
-        are_asides = all(map(folder_names.is_projects, generic)) and not inner
-        is_clear = are_asides and _size(set(folders) - set(rest), images) <= _MINOR * smallest
+        others = [x for x in folders if x not in rest]
+        others = [
+            x
+            for x in others
+            if images.subfolders[x] or not folder_names.is_for_trying(base_name(x))
+        ]
+        are_asides = all(folder_names.is_projects(base_name(x)) for x in others)
+        is_clear = not inner and _are_few(
+            _size(others, images), rest, images, any_number=are_asides
+        )
         yield _Level(rest, None if is_clear else f"{some_names(generic)} may be classes or not")
+
+
+def _are_few(count: int, folders: list[str], images: Images, *, any_number: bool = False) -> bool:
+    """Whether so many images are too few to be one more of these classes."""
+    is_stray = any_number or count <= STRAY_IMAGES
+    return is_stray and count <= _MINOR * min(images.below[x] for x in folders)
 
 
 def _globs(folders: list[str], images: Images) -> list[str]:
@@ -146,6 +174,8 @@ def _splits(folders: list[str], inside: dict[str, str], images: Images) -> dict[
     splits = defaultdict(list, images.splits(homes))
     for split, paths in split_folders(homes).items():
         splits[split] += [x for x in paths if not images.split_around(x)]
+    if all(split_in_name(base_name(x)) and not images.split_around(x) for x in folders):
+        splits |= split_folders(folders, known_only=True)  # cat_train, cat_test, dog_train
     for folder, top in inside.items():
         between = upwards(folder)[: folder.count("/") - top.count("/")]
         if not images.split_around(folder_of(top)):
@@ -155,11 +185,19 @@ def _splits(folders: list[str], inside: dict[str, str], images: Images) -> dict[
     return {split: sorted(set(paths)) for split, paths in splits.items() if paths}
 
 
-def _misfit(folders: list[str], inside: dict[str, str], images: Images) -> str | None:
+def _copies(inside: dict[str, str], images: Images) -> set[str]:
+    """The other folders, if they only hold the same files again, as before they were divided."""
+    named = _classes(inside)
+    others = {x for x in images.counts if x not in inside and base_name(x) in named}
+    size, rest = (sum(images.counts[x] for x in group) for group in (inside, others))
+    return others if size == rest and all(images.are_copies(others, inside)) else set()
+
+
+def _misfit(folders: list[str], explained: set[str], images: Images) -> str | None:
     """Images that are left out count against a level, unless such images have no class."""
     classes, size = _classes(folders), _size(folders, images)
     holders = {above for folder in folders for above in upwards(folder_of(folder))}
-    rest = images.counts.keys() - inside.keys()
+    rest = images.counts.keys() - explained
     alike = {
         x for x in rest - holders if base_name(x) in classes and not folder_names.in_projects(x)
     }
@@ -167,13 +205,16 @@ def _misfit(folders: list[str], inside: dict[str, str], images: Images) -> str |
     count, apart = (sum(images.counts[x] for x in group) for group in (rest, rest - holders))
     is_marked = all(_is_datasets(folder_of(x), images) for x in folders)
     may_be_classes = any(not folder_names.is_generic(base_name(x)) for x in rest - holders)
-    if alike or 2 * count > size or apart > _MINOR * size or (may_be_classes and not is_marked):
+    if alike or 2 * count > size or apart > _MINOR * size:
+        return left_out(count, rest)
+    if may_be_classes and not is_marked and not _are_few(apart, folders, images):
         return left_out(count, rest)
     return None
 
 
 def _unlikely_names(folders: list[str], images: Images) -> str | None:
-    classes = _classes(folders)
+    names = _class_names(folders, images)
+    classes = set(names.values())
     if len(classes) < 2:
         return f"There would be one class, {some_names(classes)}"
     homes = set(map(folder_of, folders))
@@ -185,19 +226,20 @@ def _unlikely_names(folders: list[str], images: Images) -> str | None:
     by_split: dict[str, Counter[str]] = defaultdict(Counter)
     for folder in folders:
         split = images.split_around(folder_of(folder)) or "train"
-        by_split[split][base_name(folder)] += images.below[folder]
+        by_split[split][names[base_name(folder)]] += images.below[folder]
     return implausibility(by_split)
 
 
 def _candidate(level: _Level, images: Images) -> Candidate:
     folders = level.folders
     globs, chosen = _globs(folders, images), set(folders)
-    tops = ((x, next(filter(chosen.__contains__, upwards(x)), None)) for x in images.counts)
-    inside = {folder: top for folder, top in tops if top}  # for each folder, that of its class
+    # For each folder, that of its class.
+    inside = {x: top for x in images.counts for top in upwards(x) if top in chosen}
+    names, copies = _class_names(folders, images), _copies(inside, images)
     mask_folders = masks.inside_classes([x for x, top in inside.items() if x != top])
     is_mask = within(mask_folders)
     labels = {
-        image: base_name(inside[folder_of(image)])
+        image: names[base_name(inside[folder_of(image)])]
         for image in images.sample
         if folder_of(image) in inside and image not in is_mask
     }
@@ -205,14 +247,16 @@ def _candidate(level: _Level, images: Images) -> Candidate:
         images=sorted({folder_of(x) if base_name(x) == "*" else x for x in globs}),
         class_folders=globs,
         splits=_splits(folders, inside, images),
-        unlabelled=images.apart_from(inside),
-        ignored=dict.fromkeys(mask_folders, "It is a segmentation mask"),
+        class_names={name: meant for name, meant in names.items() if name != meant},
+        unlabelled=images.apart_from({*inside, *copies}),
+        ignored=dict.fromkeys(mask_folders, "It is a segmentation mask")
+        | dict.fromkeys(tops(copies, images.counts.keys() - copies), _COPY),
     )
     doubt = (
         (masks.as_subjects(_classes(folders)) if mask_folders else masks.as_classes(labels))
         or level.doubt
         or _unlikely_names(folders, images)
-        or _misfit(folders, inside, images)
+        or _misfit(folders, {*inside, *copies}, images)
     )
     flags = _flag(folders, globs, images)
     return Candidate(layout, flags, labels, doubt, _is_telling(folders, images))
@@ -230,6 +274,8 @@ def candidates(images: Images, given: Collection[str]) -> list[Candidate]:
         return [found[0]._replace(doubt=None)]
     found = [x for x in found if len(set(x.labels.values())) > 1]
     sure = [x for x in found if not x.doubt]
+    if len(sure) > 1 and all(_COPY in x.layout.ignored.values() for x in sure):
+        return [max(sure, key=lambda x: len(x.layout.splits))]
     return sure if len(sure) == 1 else found
 
 

@@ -52,13 +52,17 @@ def _with_label(listed: FoundList, column: Column) -> Columns:
     return replace(listed.columns, label=column)
 
 
-def known_columns(listed: FoundList) -> list[Column]:
-    """Those headed as labels are; but only the first, if the others say the same in other words."""
-    by_name = {delimited.plain_name(str(x)): x for x in listed.other_columns}
-    known = [by_name[name] for name in delimited.CLASS_COLUMNS if name in by_name]
-    values = list(map(listed.table.values, known))
+def _one_if_alike(listed: FoundList, columns: list[Column]) -> list[Column]:
+    """Only the first, if the others say the same in other words."""
+    values = list(map(listed.table.values, columns))
     rows = set(zip(*values, strict=True))
-    return known[:1] if all(len(set(x)) == len(rows) for x in values) else known
+    return columns[:1] if all(len(set(x)) == len(rows) for x in values) else columns
+
+
+def known_columns(listed: FoundList) -> list[Column]:
+    """Those headed as labels are."""
+    by_name = {delimited.plain_name(str(x)): x for x in listed.other_columns}
+    return _one_if_alike(listed, [by_name[x] for x in delimited.CLASS_COLUMNS if x in by_name])
 
 
 def _evident(listed: FoundList) -> Columns | None:
@@ -67,7 +71,10 @@ def _evident(listed: FoundList) -> Columns | None:
     if others and {*others} <= {*listed.marks} and not listed.columns.unnamed_columns:
         if listed.is_roboflows or (len(others) > 1 and not known):
             return replace(listed.columns, one_hot=True)
-    found = known or others * (not listed.has_nested)
+    words_first = sorted(listed.telling_columns, key=lambda x: is_number(listed.table.values(x)[0]))
+    repeat = all(len(set(cells)) < len(cells) for cells in map(listed.table.values, words_first))
+    telling = _one_if_alike(listed, words_first) if repeat else words_first
+    found = known or (telling or others) * (not listed.has_nested)
     return _with_label(listed, found[0]) if len(found) == 1 else None
 
 

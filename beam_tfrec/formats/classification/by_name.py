@@ -1,7 +1,10 @@
 """Readings in which a part of each file's name is its class."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from beam_tfrec.formats.classification import folder_names
 from beam_tfrec.formats.classification.evidence import NEARLY_ALL, Candidate, Images
@@ -9,11 +12,14 @@ from beam_tfrec.formats.classification.layout import ClassificationLayout, label
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.plausibility import implausibility, some_names
-from beam_tfrec.layout import flag_text
+from beam_tfrec.layout import flag_text, within
 from beam_tfrec.splits import split_of_folder
 
 _NAME_THEN_NUMBER = r"^(\D+?)[\s._-]*\(?\d+\)?\.\w+$"  # cat.12, cat0002, great_dane_7, cat (3)
+# cat_2_15, cat_20240101-1200, and a hash or a UUID
+_NAME_THEN_ID = r"^(\D+?)[\s._-](?:\d+(?:[\s._-]\d+)+|[\da-f-]{16,})\.\w+$"
 _CLASS_THEN_NUMBER = r"^(\d{1,3})[._-]\d+\.\w+$"  # 3_1234
+_CONVENTIONS = _NAME_THEN_NUMBER, _NAME_THEN_ID, _CLASS_THEN_NUMBER
 _SPARSEST_IDS = 10  # class ids count from 0 or 1, though some may be absent
 # No convention, but worth offering: the first or the last word, and all but that.
 _OTHER_PATTERNS = (
@@ -65,7 +71,7 @@ def _doubt(candidate: Candidate, images: Images) -> str | None:
         is_convention = are_ids and len(classes) <= len(numbers)
     else:
         are_generic = any(map(folder_names.is_generic_prefix, classes))
-        is_convention = pattern == _NAME_THEN_NUMBER and not are_generic
+        is_convention = pattern in _CONVENTIONS and not are_generic
     if not is_convention:
         return f"It is not clear that names such as {min(labels)} hold classes"
     if images.coverage(labels) < NEARLY_ALL:
@@ -89,7 +95,7 @@ def _is_worth_offering(candidate: Candidate, images: Images) -> bool:
     are_serial = all(map(str.isdecimal, classes)) and (
         len(classes) == classes.total() or any(len(x) > 2 and x[0] == "0" for x in classes)
     )
-    is_convention = candidate.layout.label_pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER)
+    is_convention = candidate.layout.label_pattern in _CONVENTIONS
     return is_convention or not (are_serial or implausibility({"": classes}))
 
 
@@ -98,7 +104,7 @@ def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:
     seen = []
     have_extensions = 2 * sum(map(names.is_image, images.sample)) > len(images.sample)
     others = _OTHER_PATTERNS if have_extensions else _WITHOUT_EXTENSION
-    for pattern in (_NAME_THEN_NUMBER, _CLASS_THEN_NUMBER, *others):
+    for pattern in (*_CONVENTIONS, *others):
         candidate = _guessed(pattern, images)
         classes = set(candidate.labels.values())
         if candidate.labels in seen or not _is_worth_offering(candidate, images):
@@ -108,6 +114,32 @@ def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:
             yield candidate
         elif len(classes) > 1:
             yield candidate._replace(doubt=_doubt(candidate, images))
+
+
+def with_named_images(candidate: Candidate, images: Images) -> ClassificationLayout:
+    """A split without class folders may start its files' names with the classes of the others."""
+    layout, classes = candidate.layout, set(candidate.labels.values())
+    spelt = {y: x for x in classes for y in (x.lower(), x.capitalize(), x.removesuffix("s"))}
+    spelt = {y: x for y, x in spelt.items() if len(y) > 1} | {x: x for x in classes}
+    words = sorted((x for x in spelt if not x[0].isdigit()), key=lambda x: (-len(x), x))
+    # No other word may follow, since cat_food and cat_and_dog are no cats.
+    pattern = rf"^({'|'.join(map(re.escape, words))})(?i:[\W\d_]|test|val)*\.\w+$"
+    loose = [x for x in images.sample if x not in candidate.labels and images.split_around(x)]
+    labels = {x: label for x in loose if (label := label_in_name(x, pattern))}
+    counts = images.estimate(labels)
+    folders = {x for x, count in counts.items() if count >= NEARLY_ALL * images.counts[x]}
+    folders = {x for x in folders if x in within(layout.unlabelled)}
+    if not folders or len(set(labels.values())) < 2:
+        return layout
+    rest = [x for x in images.counts if x in folders or x not in within(layout.unlabelled)]
+    return replace(
+        layout,
+        images=sorted({*layout.images, *folders}),
+        splits=images.with_splits(layout.splits, folders),
+        label_pattern=pattern,
+        class_names=layout.class_names | {x: y for x, y in spelt.items() if x != y},
+        unlabelled=images.apart_from(rest),
+    )
 
 
 def chosen(pattern: str, images: Images) -> Candidate:

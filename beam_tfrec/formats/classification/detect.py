@@ -1,8 +1,6 @@
 """Choosing among the readings of classes from folders, from file names and from lists."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -33,6 +31,7 @@ from beam_tfrec.formats.shared.format import (
 from beam_tfrec.formats.shared.index_files import largest
 from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.layout import Reading, question
+from beam_tfrec.model import Classes
 from beam_tfrec.options import Options
 
 _ANSWERS = ("class_folders", "label_pattern", "label_column")
@@ -112,7 +111,7 @@ def _beside_lists(
 ) -> list[Candidate]:
     """File names and numbered folders are weak evidence, which any list of values puts in doubt."""
     is_weak = own.layout.label_pattern or all(map(str.isdecimal, own.labels.values()))
-    valued = [x for x in about_images(lists, images) if x.other_columns or x.has_nested]
+    valued = [x for x in about_images(lists, images) if x.telling_columns or x.has_nested]
     valued = [x for x in valued if is_weak and 4 * images.coverage(x.named) > 1]
     if not (rivals or valued) or by_list.confirm(own, rivals, lists, images):
         return [own]
@@ -178,16 +177,6 @@ def _ask(candidates: list[Candidate], lists: list[FoundList], images: Images) ->
     raise question(f"{doubt}.", [*list(answers.items())[:_READINGS_OFFERED], *pipelines])
 
 
-def all_splits(layout: ListLayout, folders: Iterable[str], images: Images) -> dict[str, list[str]]:
-    """With those of these further folders."""
-    found = (*images.splits(folders).items(), *layout.splits.items())
-    by_path = {path: split for split, paths in found for path in paths}
-    splits = defaultdict(list)
-    for path, split in sorted(by_path.items()):
-        splits[split].append(path)
-    return dict(splits)
-
-
 def unused_lists(
     layout: ListLayout, found: list[FoundList], real: list[FoundList], content: str
 ) -> dict[str, str]:
@@ -196,6 +185,17 @@ def unused_lists(
         x.file.name: f"The {content} and the splits were taken from elsewhere" for x in real
     }
     return {name: reason for name, reason in reasons.items() if name not in layout.columns}
+
+
+def _with_classes(candidate: Candidate, name: str | None, listed: Classes) -> ClassificationLayout:
+    """A list of other classes may be some model's. Labels that need it to count from 1 do so."""
+    layout, used, by_id = candidate.layout, set(candidate.labels.values()), names_by_id(listed)
+    if used.isdisjoint({*by_id, *(x for _, x in listed.entries)}):
+        return layout
+    from_one = {str(int(id) + 1): x for id, x in by_id.items()}
+    if not used <= by_id.keys() and used <= from_one.keys():
+        layout = replace(layout, class_names=from_one)
+    return replace(layout, classes=name)
 
 
 def readings(tree: Tree, options: Options) -> list[Reading]:
@@ -223,19 +223,21 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
         _ask(candidates, lists, images)
     [candidate] = candidates
     used = set(candidate.labels.values())
-    classes = own_class_list(tree, options, used, "classification", {x.file for x in found})
+    own = own_class_list(tree, options, used, "classification", {x.file for x in found})
+    file = tree.file(own) if own else classes_file(options)
+    if listed := file and read_classes(file, "classification"):
+        candidate = candidate._replace(layout=_with_classes(candidate, own, listed))
     layout = candidate.layout
     if not layout.columns:
-        file = tree.file(classes) if classes else classes_file(options)
-        renamed = names_by_id(read_classes(file, "classification") if file else None)
-        renamed |= options.rename_classes or {}
+        renamed = names_by_id(listed) | (options.rename_classes or {})
         layout = by_list.with_held_out_labels(candidate, lists, images, renamed, asks=not answered)
+    if layout.class_folders and not layout.columns:
+        layout = by_name.with_named_images(candidate, images)
     layout = by_list.with_lists(layout, by_list.split_lists(layout, lists, images))
     layout = kept_columns.completed(layout, lists, options)
     layout = replace(
         layout,
-        splits=all_splits(layout, layout.unlabelled, images),
-        classes=classes,
+        splits=images.with_splits(layout.splits, layout.unlabelled),
         ignored=layout.ignored | unused_lists(layout, found, lists, "classes"),
     )
     return [Reading(layout, images=images.count(candidate.labels))]

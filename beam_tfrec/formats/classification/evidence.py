@@ -1,19 +1,20 @@
 """The images that a reading has to fit, and a reading with what speaks against it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from beam_tfrec.formats.classification import folder_names
 from beam_tfrec.formats.classification.layout import ClassificationLayout
 from beam_tfrec.formats.shared import names
-from beam_tfrec.formats.shared.folders import tops, twin_splits
+from beam_tfrec.formats.shared.folders import hinted_split, tops, twin_splits
 from beam_tfrec.formats.shared.plausibility import some_names
-from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.layout import PathMap
+from beam_tfrec.formats.shared.tree import Tree, head
+from beam_tfrec.layout import PathMap, within
 from beam_tfrec.wording import plural
 
 NEARLY_ALL = 0.9
+_FILES_COMPARED = 8
 
 
 class Candidate(NamedTuple):
@@ -47,7 +48,8 @@ class Images:
 
     def __init__(self, tree: Tree, split_of: Mapping[str, str]) -> None:
         self.counts = tree.folders("image")
-        self.sample = [file.name for file in tree.files("image")]
+        self._files = tree.files("image")
+        self.sample = [file.name for file in self._files]
         self.stems = {names.stem(image).lower() for image in self.sample}
         self.split_of = split_of
         self._sampled = Counter(map(names.folder_of, self.sample))
@@ -60,22 +62,49 @@ class Images:
         self._splits = {
             folder: split
             for siblings in self.subfolders.values()
-            for folder, split in _sibling_splits(siblings).items()
+            for folder, split in self._sibling_splits(siblings).items()
         } | {folder: split for folder, split in split_of.items() if folder in self.below}
         self._nearest_split = PathMap(self._splits)
         # Those whose images a reading has to label.
-        aside = set(filter(self._is_aside, self.below))
-        wanted = [x for x in self.counts if aside.isdisjoint(names.upwards(x))]
+        aside = within(filter(self._may_lack_labels, self.below))
+        pictures = {x: n for x, n in self.counts.items() if folder_names.in_projects(x)}
+        are_minor = 3 * sum(pictures.values()) < 2 * self.counts.total()
+        wanted = [x for x in self.counts if x not in aside and not (are_minor and x in pictures)]
         self.wanted = set(wanted or self.counts)
         self.wanted_count = sum(self.counts[folder] for folder in self.wanted)
 
-    def _is_aside(self, folder: str) -> bool:
-        """Whether it holds a project's few pictures, or images that are left unlabelled."""
-        name = names.base_name(folder)
-        if self.split(folder) == "train" or self.split_around(names.folder_of(folder)):
-            return False
-        is_small = 3 * self.below[folder] < self.below[""]
-        return folder_names.may_lack_labels(name) or (is_small and folder_names.is_projects(name))
+    def _sibling_splits(self, siblings: list[str]) -> dict[str, str]:
+        """Several groups of twins may be classes, or datasets."""
+        twins = twin_splits(siblings)
+        found = {x: y for x in siblings if (y := folder_names.named_split(names.base_name(x)))}
+        found |= twins[0] if len(twins) == 1 else {}
+        # Folders with the same classes need only a hint, as in trainset. One with none is train.
+        inside = {x: frozenset(map(names.base_name, self.subfolders.get(x, ()))) for x in siblings}
+        hints = {x: y for x in siblings if (y := found.get(x) or hinted_split(names.base_name(x)))}
+        [classes, *others] = {inside[x] for x in hints} or [frozenset()]
+        alike = {x: hints.get(x, "train") for x in siblings if inside[x] == classes}
+        are_apart = 1 < len(alike) == len(set(alike.values())) and "train" in alike.values()
+        if others or len(classes) < 2 or not are_apart:
+            return found
+        is_whole = any(self.are_copies(within(hints), within(alike.keys() - hints.keys())))
+        return found if is_whole else alike
+
+    def are_copies(self, folders: Container[str], originals: Container[str]) -> Iterator[bool]:
+        """For each sampled image of these folders, whether those hold it too, under its class."""
+        one, other = (
+            {
+                (*x.name.split("/")[-2:], x.size): x
+                for x in self._files
+                if names.folder_of(x.name) in y
+            }
+            for y in (folders, originals)
+        )
+        for index, (key, file) in enumerate(one.items()):
+            yield key in other and (index >= _FILES_COMPARED or head(file) == head(other[key]))
+
+    def _may_lack_labels(self, folder: str) -> bool:
+        is_free = self.split(folder) != "train" and not self.split_around(names.folder_of(folder))
+        return is_free and folder_names.may_lack_labels(names.base_name(folder))
 
     def has_namesake(self, annotation: str) -> bool:
         """Whether a file is named for one of the sampled images, and not for a split."""
@@ -96,6 +125,18 @@ class Images:
             around = self.split_around(names.folder_of(folder))
             if (split := self.split(folder)) and split != around:
                 found[split].append(folder)
+        return dict(found)
+
+    def with_splits(
+        self, splits: Mapping[str, list[str]], folders: Iterable[str]
+    ) -> dict[str, list[str]]:
+        """These splits, with those of these further folders."""
+        by_path = {
+            x: y for y, paths in (*self.splits(folders).items(), *splits.items()) for x in paths
+        }
+        found = defaultdict(list)
+        for path, split in sorted(by_path.items()):
+            found[split].append(path)
         return dict(found)
 
     def estimate(self, sampled: Iterable[str]) -> dict[str, float]:
@@ -120,10 +161,3 @@ class Images:
         """The fewest folders that hold the other images, and none of these folders."""
         holders = {above for folder in labelled for above in names.upwards(folder)}
         return tops([x for x in self.counts if x not in holders], labelled)
-
-
-def _sibling_splits(siblings: list[str]) -> dict[str, str]:
-    """Several groups of twins may be classes, or datasets."""
-    twins = twin_splits(siblings)
-    plain = {x: split for x in siblings if (split := folder_names.named_split(names.base_name(x)))}
-    return plain | twins[0] if len(twins) == 1 else plain

@@ -24,12 +24,13 @@ _PROJECT = frozenset(
         *("charts", "result", "results", "doc", "docs", "readme", "report", "reports", "assets"),
         *("static", "logo", "logos", "icons", "demo", "sample", "samples", "example", "examples"),
         *("uploads", "templates", "notebooks", "logs", "runs", "models", "media", "visualizations"),
+        *("output", "outputs"),
     }
 )
 _STAGES = frozenset(
     {
         *("raw", "original", "originals", "processed", "preprocessed", "augmented", "resized"),
-        *("cropped", "input", "inputs", "output", "outputs", "target", "src", "source", "tmp"),
+        *("cropped", "input", "inputs", "target", "src", "source", "tmp"),
         *("temp", "backup"),
     }
 )
@@ -83,9 +84,14 @@ def in_projects(folder: str) -> bool:
     return bool(telling) and is_projects(telling[-1])
 
 
+def is_for_trying(name: str) -> bool:
+    """Whether it holds images to try a model on. Val and Dev may be people."""
+    return split_in_name(name) == "test" or _has(name, _UNLABELLED)
+
+
 def may_lack_labels(name: str) -> bool:
     is_held_out = (named_split(name) or split_in_name(name)) not in (None, "train", "trainval")
-    return is_held_out or _has(name, _UNLABELLED)
+    return is_held_out or is_for_trying(name)
 
 
 @lru_cache(maxsize=4096)
@@ -98,4 +104,4 @@ def is_generic(name: str) -> bool:
 
 def is_generic_prefix(name: str) -> bool:
     """Whether cameras and programs start files' names so."""
-    return is_generic(name) or _has(name, _CAMERAS | IMAGE_WORDS)
+    return is_generic(name) or _has(name, _CAMERAS | IMAGE_WORDS) or bool(split_in_name(name))

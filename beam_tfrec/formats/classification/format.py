@@ -35,7 +35,7 @@ class Classification(ListedImages[ClassificationLayout]):
         listed = self.given
         if layout.classes and not listed:
             listed = class_lists.read_classes(tree.file(layout.classes), self.task)
-        self._names = names_by_id(listed)
+        self._names = names_by_id(listed) | layout.class_names
         self._unlabelled = within(layout.unlabelled)
         self._class_folders: dict[str, str | None] = {}
         self._split_globs = {
@@ -80,9 +80,9 @@ class Classification(ListedImages[ClassificationLayout]):
     def _label_in_path(self, image: File) -> str | None:
         if image.name in self._unlabelled:
             return None
-        if self.layout.label_pattern:
-            return label_in_name(image.name, self.layout.label_pattern)
-        return names.base_name(self._class_folder(image) or "")
+        if folder := self._class_folder(image):
+            return names.base_name(folder)
+        return self.layout.label_pattern and label_in_name(image.name, self.layout.label_pattern)
 
     def without_annotation(self, image: File) -> Sample:
         if label := self._label_in_path(image):

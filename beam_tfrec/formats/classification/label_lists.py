@@ -54,14 +54,19 @@ def _coco_captions(content: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def json_objects(content: str, source: str, *, as_text: bool) -> list[dict[str, Any]]:
-    """One a row: from an object for each image, a map of path to label, or COCO's captions."""
+    """One a row: from an array of objects, a map of path to label or object, or COCO's captions."""
     if names.suffix(source) == "jsonl":
         lines = ((i, x) for i, x in enumerate(content.split("\n"), 1) if x.strip())
         items = [_parse_json(x, f"{source}, line {i},", as_text=as_text) for i, x in lines]
     elif isinstance(items := _parse_json(content, source, as_text=as_text), tuple):
-        if NESTED in (_cell(label) for _, label in items):
+        nested = [value for _, value in items if _cell(value) == NESTED]
+        if not nested:
+            return [{"image": path, "label": label} for path, label in items]
+        if all(names.is_image(path) and isinstance(value, tuple) for path, value in items):
+            return [{"image": path} | dict(value) for path, value in items]
+        if len(arrays := [value for value in nested if isinstance(value, list)]) != 1:
             return _coco_captions(dict(items))
-        return [{"image": path, "label": label} for path, label in items]
+        [items] = arrays
     are_objects = isinstance(items, list) and all(isinstance(item, tuple) for item in items)
     return list(map(dict, items)) if are_objects else []
 

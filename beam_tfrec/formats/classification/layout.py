@@ -82,7 +82,8 @@ class ClassificationLayout(ListLayout, frozen=True, kw_only=True, tag="classific
     """A split's folder may be a glob, such as */train, where it lies inside the classes'."""
 
     class_folders: list[str] = []  # globs
-    label_pattern: str | None = None
+    label_pattern: str | None = None  # for images outside those
+    class_names: dict[str, str] = {}  # for the labels that stand for another name
     unlabelled: list[str] = []  # folders whose images have no class unless a list gives one
 
     def __post_init__(self) -> None:
@@ -100,6 +101,8 @@ class ClassificationLayout(ListLayout, frozen=True, kw_only=True, tag="classific
         sources += [f"file names, by {self.label_pattern}"] if self.label_pattern else []
         sources += sorted({x.describe() for x in self.columns.values() if x.has_labels})
         yield "Labels", "; ".join(sources)
+        if self.class_names:
+            yield "Renamed", some_paths(f"{x} to {y}" for x, y in self.class_names.items())
         yield from super().describe()
         if self.unlabelled:
             yield "Unlabelled", some_paths(self.unlabelled)

@@ -24,6 +24,11 @@ _KINDS = ("csv", "tsv", "txt", "list", *label_lists.JSON_KINDS)
 _IMAGE_COLUMNS = (*delimited.FILE_COLUMNS, "name", "filepaths", "filenames", "images", "idcode")
 _BOX_COLUMN = re.compile(r".*(xmin|bbox|xcent|cent(er|re)x).*|x1|cx|encodedpixels")
 _ID_COLUMN = re.compile(r"(?i)id|name|file|im")
+# What is recorded about a file, and is no label beside another column.
+_BOOKKEEPING = re.compile(
+    r"index|idx|no|k?fold|width|height|channels|format|url|source|licen[cs]e|date|timestamp"
+    r"|(file)?size|(cre|upd)atedat|annot(ator|ationid)|leadtime|" + "|".join(_IMAGE_COLUMNS)
+)
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _MARKS = {"0", "1", "0.0", "1.0", "", "true", "false"}, {"-1", "1"}  # the second are CelebA's
 _LISTS_A_FOLDER = 32  # more are annotations of one image each
@@ -73,6 +78,14 @@ class FoundList:
         """Those that could hold labels."""
         others = (x for x in self.table.other_columns() if not _is_name(x, ("id", "unnamed0")))
         return [x for x in others if any(cells := self.table.values(x)) and NESTED not in cells]
+
+    @cached_property
+    def telling_columns(self) -> list[Column]:
+        """Those of the other columns that vary, and are about more than the file."""
+        others = (x for x in self.other_columns if len(set(self.table.values(x))) > 1)
+        return [
+            x for x in others if x in self.marks or not _BOOKKEEPING.fullmatch(plain_name(str(x)))
+        ]
 
     @cached_property
     def has_nested(self) -> bool:
