@@ -170,6 +170,7 @@ class Rows(Value, frozen=True):
     data: bytes  # an Arrow stream
     kinds: tuple[tuple[str, str], ...] = ()  # each column's name with each kind of value in it
     unread: bytes = b""  # in place of `data`: how any worker reads them from their file
+    file_column: str | None = None  # that the layout adds
 
     @property
     def splits(self) -> tuple[str, ...]:

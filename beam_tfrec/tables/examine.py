@@ -39,8 +39,8 @@ def examined(rows: Rows, options: Options) -> Iterator[Rows]:
     chunks = pickle.loads(rows.unread)() if rows.unread else [unpack(rows.data)]
     for given in gathered(json_rows.decoded(x, schema, source) for x in chunks):
         _add_partitions(given, source)
-        if options.file_column:
-            _add_file(given, source, options.file_column)
+        if file_column := options.file_column or rows.file_column:
+            _add_file(given, source, file_column)
         chunk = kinds.settled(given, schema, first)
         evidence = kinds.evidence(chunk, source, first)
         yield Rows(source, rows.split, first, chunk.count, pack(chunk), evidence)

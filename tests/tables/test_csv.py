@@ -31,6 +31,8 @@ VARIANTS = {
     "title": "Prices\n\n" + CLEAN,
     "padded title": "Prices,,\n,,\n" + CLEAN,
     "comment": "# made by, for one\n" + CLEAN,
+    "comment as wide": "# made by, for one, and all\n" + CLEAN,
+    "savetxt": "# Prices\n# " + CLEAN,
     "separator at the end": CLEAN.replace("\n", ",\n"),
     "separator after rows": CLEAN.replace("\n", ",\n").replace("price,", "price"),
     "header repeated": CLEAN.replace("2,", "id,city,price\n2,"),
@@ -164,6 +166,29 @@ def test_schema_names_a_column_that_is_not_there():
         ("land,1990,2000\nPeru,5,6\n", "1990 2000 land", 1, []),
         (",a,a,a_3\n0,1,2,3\n", "a a_3 a_3_ column_1", 1, ["column_renamed"] * 2),
         ("Sales\na,b\n1,2\n", "a b", 1, ["title_ignored"]),
+        ("#id,x\n1,2\n", "id x", 1, ["column_renamed"]),
+        (
+            "# run 7, of May\n# x y z\n1 2 3\n4 5 6\n",
+            "x y z",
+            2,
+            ["column_renamed", "title_ignored"],
+        ),
+        ("# one two three\n7 2\n4 5\n", "column_1 column_2", 2, ["title_ignored"]),
+        ("#,name\n1,a\n", "# name", 1, []),
+        ("# of rooms,price\n1,2\n", "# of rooms price", 1, []),
+        ("# won,# lost\n1,2\n", "# lost # won", 1, []),
+        (
+            "@relation r\n@inputs a, b\n@data\n7,2,5\n",
+            "column_1 column_2 column_3",
+            1,
+            ["title_ignored"],
+        ),
+        (
+            "|Held out\n7,a,5,b\n2,a,6,c\n",
+            "column_1 column_2 column_3 column_4",
+            2,
+            ["title_ignored"],
+        ),
         ("text\none; two\nthree\n", "text", 2, []),
     ],
 )
@@ -190,6 +215,7 @@ def test_headers(text, names, rows, codes):
         ("price\n1,5\n2,5\n3,25\n", "--header=1 --separator=tab --decimal=,", "price"),
         ("text\nyes, please\nno, thanks\n", "--header=1 --separator=tab", "text"),
         ("gene,10,20,30\nA,1.5,2.5,3.5\nB,2.5,3.5,4.5\n", "--header=1", "10 20 30 gene"),
+        ("cat\ndog\ncat\nhen\n", "--header=none", "column_1"),
         ("size,50\n1,2\n", "--header=1", "50 size"),
         ("Cats,Why is that\nCats,fur\n,no\nCats,purr\n", "--header=1", "Cats Why is that"),
         (
@@ -215,6 +241,7 @@ def test_numbers_may_be_aligned_with_spaces():
     assert aligned == read("0.5,18,a\n12.25,7,b\n")
     mixed = read('18.0   8  307.\t"ford torino"\n9.5   12  97.\t"vw"\n', "t.data")
     assert mixed == read("18.0,8,307.,ford torino\n9.5,12,97.,vw\n")
+    assert read("7\t2\t3\n4\t\t5\t6\n", "t.txt") == read("7,2,3\n4,5,6\n")
     assert len(read("1 2 3\t4\n7 5 1\t9\n", "t.tsv", header="none").features) == 2
     assert read("phone\n612 345 678\n").column("phone") == [[b"612 345 678"]]
 

@@ -67,6 +67,30 @@ KAGGLE = {
         ({"2023.csv": rows(3), "results/2024.csv": rows(1)}, {"train": 4}),
         ({"data/train.csv": rows(3), "output/test.csv": rows(1)}, {"train": 3, "test": 1}),
         ({"sales_train.csv": rows(3)}, {"train": 3}),
+        ({"cars.csv": rows(30), "app/cars.csv": rows(30)}, {"train": 30}),
+        ({"cars.csv": rows(9), "data_dictionary.csv": "name,means\nn,count\n"}, {"train": 9}),
+        ({"cars.csv": rows(40), "training_log.csv": rows(2, names="step,loss")}, {"train": 40}),
+        ({"cars.data": rows(9), "package.json": '{\n"a": 1}'}, {"train": 9}),
+        ({"cars.txt": rows(20), "package.json": '{\n"a": 1}', "a.txt": "To do\n"}, {"train": 20}),
+        (
+            {
+                "train.txt": "".join(
+                    f"i am glad {'x' * n};{'joy' if n % 3 else 'fun'}\n" for n in range(20)
+                ),
+                "val.txt": "i am up;joy\nhigh;joy\nwow;joy\nyay;fun\n",
+            },
+            {"train": 20, "val": 4},
+        ),
+        (
+            {"train.txt": rows(40), "test.txt": rows(9), "scores.csv": rows(2, names="a,b")},
+            {"train": 40, "test": 9},
+        ),
+        (
+            {"X_train.csv": rows(5), "y_train.csv": rows(5, names="y"), "X_test.csv": rows(2)},
+            {"train": 5, "test": 2},
+        ),
+        ({"t.csv": rows(30), "t.parquet": parquet(id=range(30), n=range(30))}, {"train": 30}),
+        ({"x.csv": "1.5\n2.5\n0.5\n", "y.csv": "1\n0\n1\n"}, {"train": 3}),
         (
             {"all.csv": rows(90), "train.csv": rows(70), "test.csv": rows(20, 70)},
             {"train": 70, "test": 20},
@@ -161,6 +185,26 @@ def test_conventions_need_no_question_and_no_format(tmp_path, files, expected):
                 "--split_of=eval=train": {"train": 5},
             },
         ),
+        (
+            {"cars.csv": rows(40), "training_curve.csv": rows(9, names="step,loss")},
+            {"--tables=cars.csv": {"train": 40}},
+        ),
+        (
+            {"patients.csv": rows(40, names="id,a,b"), "results.csv": rows(40, names="id,ill")},
+            {"--combine=join": {"train": 40}},
+        ),
+        (
+            {"data.csv": rows(4, names="id,a,b"), "labels.csv": rows(4, names="key,ill")},
+            {"--combine=join": {"train": 4}},
+        ),
+        (
+            {"t.csv": rows(30), "t.parquet": parquet(id=range(29), n=range(29))},
+            {"--tables=t.csv": {"train": 30}},
+        ),
+        (
+            {"X.csv": rows(4), "X_scaled.csv": rows(4, names="a,b"), "y.csv": rows(4, names="y")},
+            {"--tables=X.csv,y.csv": {"train": 4}},
+        ),
         ({"train.csv": "7,5,2\n", "test.csv": "9,4\n"}, {"--tables=train.csv": {"train": 1}}),
     ],
 )
@@ -168,16 +212,55 @@ def test_each_answer_converts(tmp_path, files, expected):
     assert answers(counts, write(tmp_path, files)).items() >= expected.items()
 
 
-@pytest.mark.parametrize(
-    "files",
-    [("wine-red.csv", "wine-white.csv"), ("Fake.csv", "True.csv"), ("neg/x.csv", "pos/x.csv")],
-)
-def test_what_only_a_files_name_says_can_be_kept(tmp_path, files):
+@pytest.mark.parametrize("files", [("Fake.csv", "True.csv"), ("AAPL.csv", "MSFT.csv")])
+def test_what_only_a_files_name_says_becomes_a_column(tmp_path, files):
+    source = write(tmp_path, {files[0]: rows(1), files[1]: rows(2, 1)})
+    one, other = ([name.encode()] for name in files)
+    assert sorted(read_path(source).column("file")) == [one, other, other]
+    assert list(read_path(source, combine="stack").table) == ["id", "n"]
+
+
+@pytest.mark.parametrize("files", [("wine-red.csv", "wine-white.csv"), ("neg/x.csv", "pos/x.csv")])
+def test_files_that_may_be_forms_of_one_table_are_asked_about(tmp_path, files):
     found = answers(read_path, write(tmp_path, {files[0]: rows(1), files[1]: rows(2, 1)}))
     one, other = ([name.encode()] for name in files)
     assert sorted(found["--file_column=file"].column("file")) == [one, other, other]
     assert list(found["--combine=stack"].table) == ["id", "n"]
     assert found[f"--tables={files[0]}"].column("id") == [[0]]
+
+
+def test_versions_are_asked_about_before_a_table_with_no_split(tmp_path):
+    write(tmp_path, {f"{x}.csv": rows(2) for x in ("train", "train_old", "test", "extra")})
+    with pytest.raises(QuestionError, match=r"--tables=test\.csv,train\.csv\n"):
+        counts(tmp_path)
+
+
+def unnamed(pattern, start=0):
+    cells = (
+        {"id": n, "age": 20 + n * 7 % 50, "pay": 900 + n * 37 % 500, "small": n * 3 % 7 / 10}
+        | {"colour": ("red", "blue")[n % 2], "size": ("big", "tiny")[n % 2]}
+        for n in range(start, start + 30)
+    )
+    return "".join(pattern.format_map(row) + "\n" for row in cells)
+
+
+@pytest.mark.parametrize(
+    ("names", "one", "other"),
+    [
+        (("1.csv", "2.csv"), "{age},{colour}", "{colour},{age}"),
+        (("1.csv", "2.csv"), "{small},{age},{pay}", "{small},{pay},{age}"),
+        (("train.csv", "test.csv"), "{age},{colour},{size}", "{age},{size},{colour}"),
+        (("people.csv", "petals.csv"), "{age},{pay}", "{small},{small}"),
+    ],
+)
+def test_unnamed_columns_that_plainly_differ_are_not_stacked(tmp_path, names, one, other):
+    source = write(tmp_path, {names[0]: unnamed(one), names[1]: unnamed(other)})
+    assert list(answers(counts, source)[f"--tables={names[0]}"].values()) == [30]
+
+
+def test_the_parts_of_a_sorted_table_with_no_heading_are_stacked(tmp_path):
+    files = {f"part-{n}.csv": unnamed("{id},{id}0000,{colour}", 100 * n) for n in (1, 2)}
+    assert counts(write(tmp_path, files)) == {"train": 60}
 
 
 @pytest.mark.parametrize("name", ["reviews.txt", "reviews"])
@@ -187,7 +270,10 @@ def test_a_text_file_that_is_evidently_a_table_is_read(tmp_path, name):
     assert counts(write(tmp_path, files), None) == {"train": 12}
 
 
-@pytest.mark.parametrize("text", ["word\n" * 30, "Well, yes\nNo\nOne, two, three\n" * 10])
+@pytest.mark.parametrize(
+    "text",
+    ["word\n" * 30, "Well, yes\nNo\nOne, two, three\n" * 10, "We\tO\nsaw\tO\nRome\tLOC\n\n" * 10],
+)
 @pytest.mark.parametrize("format", ["table", None])
 def test_other_text_is_no_table(tmp_path, text, format):
     with pytest.raises(DatasetError, match="Looked for"):
@@ -213,7 +299,9 @@ def test_the_file_column_replaces_no_other(tmp_path):
 )
 def test_features_and_labels_are_joined(tmp_path, features, labels, names, any_chunks):
     source = write(tmp_path, {"train.csv": features, "train_labels.csv": labels})
-    table = answers(read_path, source)["--combine=join"].table
+    table = read_path(source).table
+    (source / "train_labels.csv").rename(source / "train_more.csv")
+    assert answers(read_path, source)["--combine=join"].table == table
     assert list(table) == names and {len(column) for column in table.values()} == {3}
     assert [[30], [41], [52]] in table.values() and [[0], [1], [0]] in table.values()
 

@@ -13,6 +13,7 @@ from beam_tfrec.formats.table.reading import read_runs
 from beam_tfrec.formats.table.splits import stem, subject
 from beam_tfrec.formats.table.versions import are_named_for_kinds, by_version
 from beam_tfrec.layout import PathMap, flag_text, question, some_paths, within
+from beam_tfrec.model import Finding
 from beam_tfrec.options import Options
 from beam_tfrec.splits import canonical_split, split_in_name
 from beam_tfrec.wording import plural, printable
@@ -21,7 +22,8 @@ Splits = Mapping[str, list[Preview]]
 STACK = "--combine=stack", "They are rows of one table. A column that a file lacks is empty."
 _CHOICES_SHOWN = 8
 _JOINED_FILES = 4
-_JOIN_TRIED_BYTES = 64 << 20
+_LABEL_WORDS = frozenset(("y", "label", "labels", "target", "targets"))
+TRIED_BYTES = 64 << 20
 
 
 def is_chosen(name: str, globs: Sequence[str]) -> bool:
@@ -69,38 +71,67 @@ def _companions(group: list[Preview], splits: Splits) -> Iterator[Preview]:
 
 
 def in_join_order(tables: Sequence[Preview]) -> list[Preview]:
-    return sorted(tables, key=lambda table: (-len(table.columns), table.name))
+    return sorted(
+        tables, key=lambda x: (-len(x.columns), bool(subject(x.name) & _LABEL_WORDS), x.name)
+    )
+
+
+def count_rows(tables: Sequence[Preview]) -> int | None:
+    """Of the files side by side: 0 if they cannot be read so, and None if it cannot be told yet."""
+    if sum(table.file.size for table in tables) > TRIED_BYTES:
+        return None
+    dialects = PathMap({x.name: x.dialect for x in tables if x.dialect})
+    try:
+        runs = read_runs([table.file for table in tables], dialects)
+        return sum(run.rows.count for run in runs if not isinstance(run, Finding))
+    except DatasetError as error:
+        return None if isinstance(error, QuestionError) else 0
 
 
 def _can_be_joined(tables: Sequence[Preview]) -> bool:
-    if len(tables) > _JOINED_FILES or len(by_columns(tables)) < len(tables):
-        return False
     first, *others = in_join_order(tables)
     named = (x for x in others if not x.dialect or x.dialect.header)
     if any(x.is_json or len(set(x.columns) & set(first.columns)) > 1 for x in named):
         return False
-    if sum(table.file.size for table in tables) > _JOIN_TRIED_BYTES:
-        return True
-    dialects = PathMap({x.name: x.dialect for x in tables if x.dialect})
-    try:
-        for _ in read_runs([first.file, *(table.file for table in others)], dialects):
-            pass
-    except DatasetError as error:
-        return isinstance(error, QuestionError)
-    return True
+    return count_rows([first, *others]) != 0
+
+
+def _labels(labels: Preview, features: Preview) -> bool:
+    """A second column of its own could be a key, by which the rows are in another order."""
+    is_named = bool(own := subject(labels.name) - subject(features.name)) and own <= _LABEL_WORDS
+    added = labels.columns if labels.values else set(labels.columns) - set(features.columns)
+    is_as_long = features.rows / 4 < labels.rows < features.rows * 4
+    return is_named and len(added) == 1 and is_as_long and _can_be_joined([features, labels])
+
+
+def are_features_and_labels(splits: Splits) -> bool:
+    """As X_train.csv and y_train.csv are, if their rows line up. A split may lack its labels."""
+    ordered = [in_join_order(tables) for tables in splits.values()]
+    pairs = [tables for tables in ordered if tables[1:]]
+    return (
+        bool(pairs)
+        and all(tables[0].has_columns_of(pairs[0][0]) for tables in ordered)
+        and all(len(x) == 2 and x[1].columns == pairs[0][1].columns for x in pairs)
+        and all(_labels(x[1], x[0]) for x in pairs)
+    )
 
 
 def _ask_which(
     doubt: str, groups: list[list[Preview]], splits: Splits, every: Sequence[str]
 ) -> QuestionError:
     answers = []
-    if any(x[1:] for x in splits.values()) and all(map(_can_be_joined, splits.values())):
+    several = [tables for tables in splits.values() if tables[1:]]
+    if several and all(
+        len(by_columns(x)) == len(x) <= _JOINED_FILES and _can_be_joined(x) for x in several
+    ):
         answers.append(
             ("--combine=join", "They hold different columns of the same rows, in order.")
         )
     largest = sorted(groups, key=lambda group: -sum(x.file.size for x in group))
     for group in largest[:_CHOICES_SHOWN]:
         chosen, columns = [*group, *_companions(group, splits)], group[0].columns
+        pairs = ((x, y) for own in splits.values() for x in own if x in chosen for y in own)
+        chosen += [y for x, y in pairs if _labels(y, x)] if len(group) == 1 else []
         meaning = f"{plural(len(columns), 'column')}: {printable(', '.join(columns), 70)}"
         answers.append((_tables_flag(chosen, every), f"Read only that table, of {meaning}."))
     return question(doubt, [*answers, STACK])
@@ -129,9 +160,10 @@ def check_tables(splits: Splits, every: Sequence[str], *, are_named: bool) -> No
             raise _ask_which(doubt, firsts, splits, every)
 
 
-def check_file_names(splits: Splits, every: Sequence[str]) -> None:
-    """Asks before rows lose what only their file's name says of them."""
-    for tables in filter(are_named_for_kinds, splits.values()):
+def file_column(splits: Splits, every: Sequence[str]) -> str | None:
+    """A column for what only the files' names say. It asks if they may be forms of one table."""
+    named = list(filter(are_named_for_kinds, splits.values()))
+    for tables in (x for x in named if frozenset.intersection(*(subject(y.name) for y in x))):
         alone = ([x, *_companions([x], splits)] for x in tables[:_CHOICES_SHOWN])
         answers = [
             ("--file_column=file", "They are one table, and a column tells each row's file."),
@@ -140,6 +172,8 @@ def check_file_names(splits: Splits, every: Sequence[str]) -> None:
         ]
         paths = some_paths(table.name for table in tables)
         raise question(f"The names of {paths} may say something that their rows do not.", answers)
+    taken = {name for tables in splits.values() for table in tables for name in table.columns}
+    return next((x for x in ("file", "source_file") if named and x not in taken), None)
 
 
 def _pairs_flag(name: str, pairs: Mapping[str, object], options: Options) -> str:

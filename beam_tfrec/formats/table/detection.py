@@ -4,95 +4,23 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 from beam_tfrec.errors import UsageError
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.table import choices
+from beam_tfrec.formats.table.candidates import TABLES, candidates, unwanted
 from beam_tfrec.formats.table.choices import Splits
-from beam_tfrec.formats.table.heading import filled_rows
 from beam_tfrec.formats.table.layout import Dialect, TableLayout
 from beam_tfrec.formats.table.parquet import image_columns
 from beam_tfrec.formats.table.previews import Preview, head_text, previews
 from beam_tfrec.formats.table.reading import container
 from beam_tfrec.formats.table.splits import plain_split, splits_by_name, stem
 from beam_tfrec.layout import PathMap, question
-from beam_tfrec.model import File
 from beam_tfrec.options import Options
 from beam_tfrec.wording import printable
 
-_TABLES = ("csv", "tsv", "tab", "jsonl", "ndjson", "parquet", "parq", "pq", "npz")
-# Beside a table these are usually its description, so they are read only where there is none.
-_PERHAPS = ("json", "data")
-_TEXTS = ("txt", "dat", "")  # and these only where the largest is evidently a table
-_IF_NAMED = (*_TEXTS, "tfrecord")  # shards of text are named like those of records
-KINDS = (*_TABLES, *_PERHAPS)
-_DATA_FOLDER = re.compile(r"(?i)data(sets?)?|inputs?")
-_OUTPUT_FOLDER = re.compile(r"(?i)(result|output|report|log|(ml)?run|model|prediction)s?")
-_FILES_AS_EVIDENCE = 8
-_ROWS_AS_EVIDENCE, _FEW_ROWS = 200, 10
-_MANY_IMAGES, _MANY_TEXTS = 10, 64
-
-
-def _candidates(tree: Tree, options: Options) -> list[File]:
-    def listed(kinds: Sequence[str]) -> list[File]:
-        """The tree keeps only a sample of some kinds."""
-        files = (x for x in tree.input.files() if names.kind_of(x.name) in kinds)
-        files = (x for x in files if tree.input.may_annotate(x) and not tree.filter.reason(x))
-        return sorted((x for x in files if names.may_be_data(x.name)), key=lambda x: x.name)
-
-    if options.tables:
-        others = listed(_IF_NAMED) if tree.folders(*_IF_NAMED) else []
-        return tree.files(*KINDS) + [x for x in others if choices.is_chosen(x.name, options.tables)]
-    if files := tree.files(*_TABLES) or tree.files(*_PERHAPS):
-        return files
-    if not tree.input.is_one_folder:
-        return listed(_IF_NAMED) if tree.folders(*_IF_NAMED) else []
-    files = listed(_TEXTS) if 0 < tree.folders(*_TEXTS).total() <= _MANY_TEXTS else []
-    found = previews(files, options) if files else []
-    # With no extension, what cannot be read as text is no table.
-    texts = [x for x in found if names.kind_of(x.name) or not x.error]
-    largest = max(texts, key=lambda table: table.file.size, default=None)
-    return [table.file for table in texts] if largest and _has_even_rows(largest) else []
-
-
-def _has_even_rows(table: Preview) -> bool:
-    """Whether nearly every line has the same several cells, unlike prose or a list of words."""
-    if not table.dialect or table.dialect.width < 2:
-        return False
-    rows = islice(filled_rows(head_text(table.file), table.dialect), _ROWS_AS_EVIDENCE)
-    widths = Counter(len(row.cells) for row in rows)
-    return max(widths.values()) > max(_FEW_ROWS, 0.9 * widths.total())
-
-
-def _strays(tables: list[Preview]) -> set[str]:
-    """Files whose extension only looks like a split's, as that of Dockerfile.test does."""
-    plain = [x for x in tables if names.suffix(x.name) not in names.SPLIT_SUFFIXES]
-    known = plain or [x for x in tables if names.suffix(x.name) == "train"]
-
-    def goes_with(one: Preview, other: Preview) -> bool:
-        own, others = (names.base_name(x.name).partition(".")[0] for x in (one, other))
-        return own == others or bool(one.columns and other.columns and one.is_related_to(other))
-
-    doubtful = (x for x in tables if known and names.suffix(x.name) in names.SPLIT_SUFFIXES)
-    return {x.name for x in doubtful if not any(goes_with(x, other) for other in known)}
-
-
-def _outputs(tables: list[Preview]) -> set[str]:
-    """Those that a project's programs wrote, if it keeps its data in a folder named so."""
-
-    def lies_in(table: Preview, folders: re.Pattern[str]) -> bool:
-        return any(map(folders.fullmatch, names.folder_of(table.name).split("/")))
-
-    others = [x for x in tables if not lies_in(x, _DATA_FOLDER)]
-    outputs = {x.name for x in others if lies_in(x, _OUTPUT_FOLDER) and not plain_split(x.name)}
-    return outputs if len(others) < len(tables) else set()
-
-
-def _unwanted(tables: list[Preview]) -> dict[str, str]:
-    strays = dict.fromkeys(_strays(tables), "Neither its name nor its columns are another table's")
-    return strays | dict.fromkeys(_outputs(tables), "It lies among results, apart from the data")
+_FILES_AS_EVIDENCE, _MANY_IMAGES = 8, 10
 
 
 def _labels_images(table: Preview, tree: Tree) -> bool:
@@ -108,13 +36,13 @@ def _labels_images(table: Preview, tree: Tree) -> bool:
 
 
 def _may_be_prose(dialect: Dialect) -> bool:
-    return not dialect.header and dialect.width < 3 and dialect.separator != "\t"
+    return not dialect.header and dialect.width < 3 and dialect.separator == ","
 
 
 def _is_evident(tables: list[Preview], tree: Tree) -> bool:
     """Whether the files are a dataset of rows, though nobody has said so."""
     filled = sorted((x for x in tables if x.columns), key=lambda x: -x.file.size)
-    if names.kind_of(tables[0].name) not in _TABLES:
+    if not any(names.kind_of(table.name) in TABLES for table in tables):
         filled = [x for x in filled if len(x.columns) > 1 and (x.rows > 2 or not x.is_json)]
         filled = [x for x in filled if not x.dialect or not _may_be_prose(x.dialect)]
     elif not filled:
@@ -149,9 +77,15 @@ def _by_split(
         if len(choices.by_columns(others)) == 1:  # or else which table is meant comes first
             choices.check_split_words(others, splits, options)
         return {**splits, "train": splits["train"] + others} if others else splits, {}
+    if len(splits) == 1 and not options.tables:  # training_curve.csv may be no dataset
+        size = sum(table.file.size for table in trains)
+        if any(x.file.size > size and not x.is_related_to(trains[0]) for x in others):
+            return {"train": tables}, {}
     like_train = [x for x in others if x.columns and any(map(x.has_columns_of, trains[:1]))]
     wholes = [x for x in like_train if _is_whole(x, splits) and not options.tables]
     if unplaced := others if options.tables else [x for x in like_train if x not in wholes]:
+        if not (options.tables or options.combine or choices.are_features_and_labels(splits)):
+            choices.check_tables(splits, every, are_named=False)  # an answer would name them all
         raise choices.ask_split(unplaced, [x for x in tables if x not in others], every, options)
     ignored = {x.name: "Its name has no split, and its columns are not train's" for x in others}
     return splits, ignored | {x.name: "It is as large as the splits together" for x in wholes}
@@ -186,13 +120,13 @@ def _check_flags(every: list[str], tree: Tree, options: Options) -> None:
 
 
 def detect(tree: Tree, options: Options) -> TableLayout | None:
-    if not (files := _candidates(tree, options)):
+    if not (files := candidates(tree, options)):
         return None
     every = [file.name for file in files]
     chosen = [x for x in files if choices.is_chosen(x.name, options.tables or ())] or files
     tables = previews(chosen, options)
     are_named = bool(options.tables) or not tree.input.is_one_folder
-    strays = {} if are_named else _unwanted(tables)
+    strays = {} if are_named else unwanted(tables)
     tables = [table for table in tables if table.name not in strays]
     if not options.format and not _is_evident(tables, tree):
         return None
@@ -203,19 +137,20 @@ def detect(tree: Tree, options: Options) -> TableLayout | None:
     used = [table for own in splits.values() for table in own]
     for error in filter(None, (table.error for table in used)):
         raise error
-    if not options.combine:
+    combine = options.combine or ("join" if choices.are_features_and_labels(splits) else None)
+    if not combine:
         choices.check_tables(splits, every, are_named=are_named)
-    if not (options.combine or options.file_column or are_named):
-        choices.check_file_names(splits, every)
+    is_settled = combine or options.file_column or are_named
+    file_column = None if is_settled else choices.file_column(splits, every)
     choices.check_headings(used, options)
     joined, columns = dict[str, list[str]](), {}
     paths = {split: [table.name for table in own] for split, own in splits.items()}
     for split, own in splits.items():
-        if options.combine == "join":
+        if combine == "join":
             first, *others = (table.name for table in choices.in_join_order(own))
             paths[split] = [first]
             joined |= {first: others} if others else {}
-        elif not options.combine and not any(table.is_json for table in own):
+        elif not combine and not any(table.is_json for table in own):
             columns[split] = list(next((table.columns for table in own if table.columns), ()))
     return TableLayout(
         splits={split: _paths(own, split, every) for split, own in sorted(paths.items())},
@@ -223,5 +158,6 @@ def detect(tree: Tree, options: Options) -> TableLayout | None:
         dialects=_dialects(used),
         joined=joined,
         columns=columns,
+        file_column=file_column,
         ignored=dict(sorted(ignored.items())),
     )

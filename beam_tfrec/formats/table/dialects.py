@@ -5,13 +5,19 @@ import io
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from beam_tfrec.formats.shared.delimited import separator_of
-from beam_tfrec.formats.table.heading import DECLARED_SEPARATOR, Row, filled_rows, merged
+from beam_tfrec.formats.table.heading import (
+    DECLARED_SEPARATOR,
+    Row,
+    filled_rows,
+    merged,
+    uncommented,
+)
 from beam_tfrec.formats.table.layout import Dialect
 from beam_tfrec.layout import PathMap
 from beam_tfrec.options import Options
@@ -20,6 +26,7 @@ from beam_tfrec.wording import printable
 
 _SAMPLE_ROWS = 200
 _SENTENCE_WORDS = 5
+_COMMENT_MARKS = ("#", "%", "@")  # the last two as in ARFF
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[$€£¥%‰]|°.?|\w{1,4}/\w{1,3}|[kcmµn]?(m[23²³]?|[gsl]|Wh|Hz|Pa)|[km][LVAW]"
@@ -34,11 +41,6 @@ class Doubt(NamedTuple):
 
     text: str
     answers: dict[str, dict[str, object]]  # the flags for each meaning
-
-
-class Guess(NamedTuple):
-    dialect: Dialect
-    doubt: Doubt | None
 
 
 class _Column(NamedTuple):
@@ -138,23 +140,31 @@ def _sample(text: str, dialect: Dialect, start: int = 1) -> list[Row]:
     return list(islice((x for x in filled_rows(text, dialect) if x.line >= start), _SAMPLE_ROWS))
 
 
+def _without_comments(rows: list[Row]) -> list[Row]:
+    return list(dropwhile(lambda row: row.cells[0].startswith(_COMMENT_MARKS), rows)) or rows
+
+
 def _usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _is_title(row: Row, width: int, reach: int) -> bool:
-    """A title or a comment stops well short of the table's width."""
+def _is_title(row: Row, after: list[Row], dialect: Dialect, width: int, reach: int) -> bool:
+    """A title stops well short of the table's width. So may a comment, or it is above names."""
     first = row.cells[0]
-    if first.startswith("#") and len(row.cells) != width:
-        return True
+    if first.startswith(_COMMENT_MARKS):
+        if len(uncommented(row, dialect).cells) not in (width, reach):
+            return True
+    if first.startswith("#") and after and not any(map(is_number, row.cells + after[0].cells)):
+        if any(column.has_word_over_values() for column in _columns(after[0], after[1:])):
+            return not _UNIT.fullmatch(after[0].cells[-1])
     is_short = row.reach == 1 < min(width, reach) or 2 * row.reach < min(width, reach)
     return is_short and bool(first) and not is_number(first)
 
 
 def _is_aligned(text: str) -> bool:
     """Whether spaces cut every line into as many cells, and most of those are numbers."""
-    rows = _sample(text, Dialect(separator=" ", spaced=True))
+    rows = _without_comments(_sample(text, Dialect(separator=" ", spaced=True)))
     if len({row.reach for row in rows}) > 1 or any(is_number(" ".join(x.cells)) for x in rows):
         return False
     cells = [cell for row in rows for cell in row.cells[: row.reach]]
@@ -164,12 +174,15 @@ def _is_aligned(text: str) -> bool:
 def _separator(text: str, source: str) -> str:
     if declared := DECLARED_SEPARATOR.match(text):
         return declared[1]
-    rows = _sample(text, Dialect(separator=(separator := separator_of(text))))
+    rows = _without_comments(_sample(text, Dialect(separator=(separator := separator_of(text)))))
     if _usual_width(rows) == 1 == len(rows[0].cells):  # one column shows none
         return " " if _is_aligned(text) else "\t" if ".tsv" in source.lower() else ","
-    are_padded = (any(map(_PADDED_NUMBERS.search, row.cells)) for row in rows)
-    is_mixed = separator == "\t" and 2 * sum(are_padded) > len(rows) and _is_aligned(text)
-    return " " if is_mixed else separator
+    # Tabs may only align cells, as spaces do: then they are mixed with spaces, or doubled.
+    is_padded = separator == "\t" and (
+        len({row.reach for row in rows}) > 1
+        or 2 * sum(any(map(_PADDED_NUMBERS.search, row.cells)) for row in rows) > len(rows)
+    )
+    return " " if is_padded and _is_aligned(text) else separator
 
 
 def _never_quotes(text: str) -> bool:
@@ -243,10 +256,19 @@ def _guess_heading(
     first, *below = rows
     columns = _columns(first, below)
     holds_names = _holds_names(columns)
+    has_words = any(column.has_word_over_values() for column in columns)
+    # Joined files repeat their heading, but a list of labels repeats its first row too.
+    if (
+        holds_names
+        and not has_words
+        and sum(x.cells == first.cells for x in below) > (len(columns) > 1)
+    ):
+        holds_names = None
     if len(titles) == 1 and separator == "," and len((title := titles[0]).cells) == 1:
         # One column, whose values hold commas, looks the same.
         is_apart = title.cells[0].startswith("#") or (holds_names and title.end + 1 < first.line)
-        if not is_apart and not any(column.has_word_over_values() for column in columns):
+        is_apart = is_apart or (holds_names is False and len(columns) > 3)
+        if not is_apart and not has_words:
             return False, _title_or_heading(title, first, source)
     if holds_names is None:
         return False, _names_or_values(first, source)
@@ -264,8 +286,10 @@ def _from_heading_on(text: str, dialect: Dialect, start: int) -> tuple[list[Row]
     if start:
         return [], _sample(text, dialect, start) or [Row(start, start, [""])]
     rows = _sample(text, dialect)
-    width, reach = _usual_width(rows), max(row.reach for row in rows)
-    count = next((n for n, row in enumerate(rows) if not _is_title(row, width, reach)), 0)
+    body = _without_comments(rows)
+    width, reach = _usual_width(body), max(row.reach for row in body)
+    are_titles = (_is_title(x, rows[n + 1 :], dialect, width, reach) for n, x in enumerate(rows))
+    count = next((n for n, is_title in enumerate(are_titles) if not is_title), 0)
     return rows[:count], rows[count:]
 
 
@@ -275,7 +299,7 @@ def _is_spaced(text: str, first: Row, dialect: Dialect) -> bool:
     return first.reach > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
 
 
-def guess_dialect(text: str, source: str, options: Options) -> Guess | None:
+def guess_dialect(text: str, source: str, options: Options) -> tuple[Dialect, Doubt | None] | None:
     """None if the text holds no row."""
     separator = options.separator or _separator(text, source)
     is_unquoted = separator == "\t" and '"' in text and _never_quotes(text)
@@ -290,6 +314,8 @@ def guess_dialect(text: str, source: str, options: Options) -> Guess | None:
     if _is_spaced(text, first := rows[0], dialect):
         dialect = replace(dialect, spaced=True)
         rows = _sample(text, dialect, first.line) or rows
+    if dialect.separator == " ":
+        rows[0] = uncommented(rows[0], dialect)
     has_heading, doubt = (
         (bool(lines), None) if header else _guess_heading(titles, rows, separator, source)
     )
@@ -305,4 +331,4 @@ def guess_dialect(text: str, source: str, options: Options) -> Guess | None:
         empty_rows=options.empty_rows,
         footer=options.footer,
     )
-    return Guess(dialect, None if first_row and has_heading else doubt)
+    return dialect, None if first_row and has_heading else doubt

@@ -9,7 +9,7 @@ from beam_tfrec.findings import finding
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.format import Format, Role
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.formats.table import choices, detection
+from beam_tfrec.formats.table import candidates, choices, detection
 from beam_tfrec.formats.table.layout import TableLayout
 from beam_tfrec.formats.table.reading import read_runs
 from beam_tfrec.formats.table.splits import plain_split
@@ -21,7 +21,7 @@ from beam_tfrec.wording import printable
 
 
 class Table(Format[TableLayout]):
-    layout_type, task, kinds = TableLayout, "table", detection.KINDS
+    layout_type, task, kinds = TableLayout, "table", candidates.KINDS
     looks_for = "rows in .csv, .tsv, .jsonl, .parquet or .npz files"
 
     @classmethod
@@ -69,7 +69,8 @@ class Table(Format[TableLayout]):
                     self._check_columns(run.columns, split, file.name)
                 data = pack(run.rows) if isinstance(run.rows, Chunk) else b""
                 unread = b"" if isinstance(run.rows, Chunk) else pickle.dumps(run.rows.read)
-                yield Rows(file.name, split, rows[split], count, data, unread=unread)
+                first, added = rows[split], self.layout.file_column
+                yield Rows(file.name, split, first, count, data, unread=unread, file_column=added)
                 rows[split] += count
         if not rows:
             yield finding("table_empty", file.name, "It has no rows")

@@ -13,6 +13,8 @@ from beam_tfrec.model import Finding
 from beam_tfrec.wording import plural, printable
 
 DECLARED_SEPARATOR = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]')  # Excel's first line
+# As numpy.savetxt starts a heading. The # of `#,name` and of `# of rooms` is a word.
+_COMMENT_MARK = re.compile(r"#+\s*(?!of\b)(?=[^\W\d])")
 
 
 class Row(NamedTuple):
@@ -31,6 +33,16 @@ class Heading(NamedTuple):
     cells: list[str]  # of its first line, as written; none if the file has no heading
     first_row: int  # its line
     findings: list[Finding]
+
+
+def uncommented(row: Row, dialect: Dialect) -> Row:
+    """A heading without the # that hides it from programs, unless other names have one too."""
+    first, *others = row.cells
+    if dialect.separator == " " and first == "#" and others:
+        return row._replace(cells=others)
+    if (mark := _COMMENT_MARK.match(first)) and not any(x.startswith("#") for x in others):
+        return row._replace(cells=[first[mark.end() :], *others])
+    return row
 
 
 def filled_rows(text: str, dialect: Dialect) -> Iterator[Row]:
@@ -85,9 +97,15 @@ def read_heading(text: str, dialect: Dialect, source: str) -> Heading:
         return Heading(names, [], last + 1, _passed_over("title_ignored", above, source))
     if not own:
         raise DatasetError(f"{source} has no heading in line {dialect.header[0]}.")
-    width = max(dialect.width, *(row.reach for row in own))
-    names, findings = distinct_names(merged(own, width), source)
+    bare = [uncommented(row, dialect) for row in own]
+    width = max(dialect.width, *(row.reach for row in bare))
+    names, findings = distinct_names(merged(bare, width), source)
+    if bare != own:
+        detail = f"The # before '{printable(names[0])}' marks the heading, and is left out"
+        findings.append(finding("column_renamed", source, detail))
     findings += _passed_over("title_ignored", [x for x in above if x.line < own[0].line], source)
     between = [row for row in above if row.line > own[0].line and row not in own]
     findings += _passed_over("units_ignored", between, source)
-    return Heading(names, merged(own[:1], width), max(last, own[-1].end) + 1, findings)
+    return Heading(
+        names, merged(own[:1], max(width, own[0].reach)), max(last, own[-1].end) + 1, findings
+    )

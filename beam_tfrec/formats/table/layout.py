@@ -55,6 +55,7 @@ class TableLayout(Layout, frozen=True, kw_only=True, tag="table"):
     dialects: dict[str, Dialect] = {}  # for CSV files, or their folders
     joined: dict[str, list[str]] = {}  # files that hold more columns of this one's rows
     columns: dict[str, list[str]] = {}  # that each of a split's files has to have
+    file_column: str | None = None  # that is added, and holds the name of each row's file
 
     def paths(self) -> Iterator[str]:
         yield from super().paths()
@@ -65,6 +66,8 @@ class TableLayout(Layout, frozen=True, kw_only=True, tag="table"):
         if self.joined:
             pairs = (" + ".join([name, *others]) for name, others in self.joined.items())
             yield "Joined by row", "; ".join(pairs)
+        if self.file_column:
+            yield "Added column", f"'{self.file_column}', the name of each row's file"
         paths: dict[str, list[str]] = {}
         for path, dialect in sorted(self.dialects.items()):
             paths.setdefault(dialect.describe(), []).append(path)

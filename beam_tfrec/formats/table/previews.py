@@ -12,9 +12,10 @@ from beam_tfrec.errors import DatasetError
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.table import text
 from beam_tfrec.formats.table.dialects import Doubt, guess_dialect
-from beam_tfrec.formats.table.heading import read_heading
+from beam_tfrec.formats.table.heading import filled_rows, read_heading
 from beam_tfrec.formats.table.json_lines import is_json_lines
 from beam_tfrec.formats.table.layout import Dialect
+from beam_tfrec.formats.table.likeness import Values, are_other_columns, values_of
 from beam_tfrec.formats.table.npz import npz_shapes
 from beam_tfrec.formats.table.parquet import parquet_shape
 from beam_tfrec.formats.table.reading import container
@@ -40,21 +41,24 @@ class Preview(NamedTuple):
     doubt: Doubt | None = None
     error: DatasetError | None = None  # to be raised if the file is read
     lines: frozenset[int] = frozenset()  # the hashes of its first few
+    values: tuple[Values | None, ...] = ()  # of each column, if it has no heading
 
     @property
     def name(self) -> str:
         return self.file.name
 
     def has_columns_of(self, other: "Preview") -> bool:
-        if self.is_json or other.is_json:
-            return self.is_related_to(other)
-        return set(self.columns) == set(other.columns)
+        may_differ = self.is_json or other.is_json
+        return (may_differ or set(self.columns) == set(other.columns)) and self.is_related_to(other)
 
     def is_related_to(self, other: "Preview") -> bool:
         """As a test table is to one with the target too. Numbered columns would not line up."""
         own, others = set(self.columns), set(other.columns)
-        if any(x.dialect and not x.dialect.header for x in (self, other)):
-            return own == others
+        if self.values or other.values:
+            may_drift = subject(self.name) == subject(other.name)
+            return own == others and not are_other_columns(
+                self.values, other.values, may_drift=may_drift
+            )
         return own <= others or 2 * len(own & others) >= min(len(own), len(others))
 
 
@@ -83,8 +87,13 @@ def _of_text(file: File, like: Preview | None, options: Options) -> Preview:
                 return like._replace(file=file, rows=rows, lines=lines)
     if not (guess := guess_dialect(head, file.name, options)):
         return Preview(file)
-    columns = tuple(read_heading(head, guess.dialect, file.name).names)
-    return Preview(file, columns, rows, guess.dialect, doubt=guess.doubt, lines=lines)
+    dialect, doubt = guess
+    heading = read_heading(head, dialect, file.name)
+    body = (x.cells for x in filled_rows(head, dialect) if x.line >= heading.first_row)
+    values = () if dialect.header else values_of(list(islice(body, _LINES_COMPARED)), dialect.width)
+    return Preview(
+        file, tuple(heading.names), rows, dialect, doubt=doubt, lines=lines, values=values
+    )
 
 
 def _previews(file: File, like: Preview | None, options: Options) -> list[Preview]:
@@ -108,7 +117,7 @@ def _alike(files: Sequence[File]) -> Iterator[list[File]]:
 
 def previews(files: Sequence[File], options: Options) -> list[Preview]:
     """Of many files that are alike, a few are examined. The others' headings are only compared."""
-    threads = storage.backend(files[0].path).in_flight
+    threads = storage.backend(files[0].path).in_flight if files else 1
     groups = list(_alike(files))
     few = [file for group in groups for file in group[:: -(-len(group) // _EXAMINED)]]
     looked = map_ahead(lambda file: _previews(file, None, options), few, threads)

@@ -14,17 +14,12 @@ from beam_tfrec.splits import split_in_name, words, words_apart
 _PARTITION = re.compile(r"[^/]*=[^/]*")
 _VERSION = re.compile(
     r"(?<![a-z])(?:raw|clean(?:ed)?|(?:pre)?processed|filtered|fixed|final|orig(?:inal)?|old|backup"
-    r"|copy|merged|combined|all|full|v\d+)(?![a-z])"
+    r"|copy|merged|combined|all|full|v\d+|encoded|scaled|normali[sz]ed|(?:im)?balanced|augmented"
+    r"|updated|modified|subset)(?![a-z])"
 )
 _MONTH = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     r"|nov(ember)?|dec(ember)?"
-)
-_CLASSES = frozenset(
-    {
-        *("true", "false", "real", "fake", "pos", "neg", "positive", "negative", "neutral"),
-        *("spam", "ham", "good", "bad", "normal", "abnormal", "benign", "malicious", "attack"),
-    }
 )
 _TELLING_LINES, _FILES_COMPARED = 20, 32
 
@@ -68,16 +63,12 @@ def _share_rows(one: Preview, other: Preview) -> bool:
 
 def are_named_for_kinds(tables: Sequence[Preview]) -> bool:
     """Whether the files' names tell what no cell does: wine-red and wine-white, True and Fake."""
-    if not 1 < len(tables) <= _FILES_COMPARED:
-        return False
+    tables = tables[:_FILES_COMPARED]
     paths = (_PARTITION.sub("", f"{names.folder_of(x.name)}/{stem(x.name)}") for x in tables)
     found = [{x for x in words(path) if _is_telling(x)} for path in paths]
     own = [x - set.intersection(*found) for x in found]
-    are_variants = all(own) and bool(frozenset.intersection(*(subject(x.name) for x in tables)))
-    if not are_variants and not all(x & _CLASSES for x in own):
-        return False
     texts = (head_text(x.file).lower() if x.dialect or x.is_json else "" for x in tables)
-    return not all(map(_is_in_most_rows, own, texts))
+    return all(own) and not all(map(_is_in_most_rows, own, texts))
 
 
 def _is_telling(word: str) -> bool:
