@@ -104,8 +104,10 @@ def _in_parts(shards: int, wanted: float) -> Sharding:
     return Sharding(shards, shards * _power_of_two(wanted / shards))
 
 
-def _of_rows(shards: int, size: float) -> Sharding:
-    enough = min(_ENOUGH_PARTS, size / _TABLE_PART_BYTES.start)
+def _of_rows(shards: int, size: float, options: Options) -> Sharding:
+    # Joining parts takes a third as long as writing them, unless they have to be packed.
+    is_worth_joining = shards == 1 or options.compression == "gzip"
+    enough = min(_ENOUGH_PARTS, size / _TABLE_PART_BYTES.start) if is_worth_joining else 1
     return _in_parts(shards, max(enough, size / _TABLE_PART_BYTES.stop))
 
 
@@ -118,7 +120,8 @@ def _of_images(shards: int, size: float, samples: float, work: float) -> Shardin
 def for_new_rows(plan: Plan, sizes: Counter[str], options: Options) -> Plan:
     """Once it is known how many bytes of each split's rows the earlier dataset lacks."""
     sharding = {
-        x: _of_rows(_shards(sizes[x], options, plan.earlier), sizes[x]) for x in plan.sharding
+        x: _of_rows(_shards(sizes[x], options, plan.earlier), sizes[x], options)
+        for x in plan.sharding
     }
     return replace(plan, sharding=sharding)
 
@@ -157,7 +160,7 @@ def _sharding(
         shards = _shards(size, options, earlier)
         is_table = census.having["row"]
         sharding[split] = (
-            _of_rows(shards, size) if is_table else _of_images(shards, size, samples, work)
+            _of_rows(shards, size, options) if is_table else _of_images(shards, size, samples, work)
         )
     return sharding
 

@@ -1,8 +1,9 @@
 """Joining a shard's parts, and indexing its records."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from beam_tfrec import folder, storage
@@ -11,6 +12,8 @@ from beam_tfrec.engine.commit import staging_path
 from beam_tfrec.engine.existing import Existing, Piece
 from beam_tfrec.options import Options
 from beam_tfrec.storage.streams import joined_checksum, measure
+
+_LINES_AT_ONCE = 4096  # so that Python uses the same memory again
 
 
 class WrittenPart(NamedTuple):
@@ -43,13 +46,22 @@ def copy_pieces(pieces: Sequence[Piece], output: str) -> tuple[str, int]:
         return path, measure(blocks, file)[1]
 
 
+def _as_lines(pairs: Any) -> bytes:
+    """A JSON encoder spells numbers in a third of the time that formatting takes."""
+    text = np.frombuffer(bytearray(msgspec.json.encode(pairs.ravel().tolist())), np.uint8)[1:]
+    commas = np.flatnonzero(text == ord(","))
+    text[commas[::2]], text[commas[1::2]], text[-1] = b" \n\n"
+    return text.tobytes()
+
+
 def _write_index(parts: list[WrittenPart], output: str) -> str:
     path, start = staging_path(output), 0
     with storage.create(path) as file:
         for part in parts:
             sizes = np.array(part.lengths, np.int64) + FRAMING_BYTES
             pairs = np.column_stack((start + np.cumsum(sizes) - sizes, sizes))
-            file.write(b"%d %d\n" * len(pairs) % tuple(pairs.ravel().tolist()))
+            for first in range(0, len(pairs), _LINES_AT_ONCE):
+                file.write(_as_lines(pairs[first : first + _LINES_AT_ONCE]))
             start += part.piece.length
     return path
 

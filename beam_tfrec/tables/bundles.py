@@ -68,8 +68,6 @@ def _length_header(length: int) -> bytes:
 
 def framed(records: pa.Array) -> bytes:
     """The bytes that Beam's TFRecord sink would write for the records."""
-    crcs, own = masked(checksums(records)).astype("<u4").view(np.uint8), pieces.piece_of(records)
-    footers = pieces.between(crcs, np.arange(0, len(crcs) + 1, 4))
-    return bytes(
-        pieces.joined([pieces.headers(own.sizes, _length_header), own, footers]).buffers()[2]
-    )
+    own, footers = pieces.piece_of(records), pieces.even(masked(checksums(records)).astype("<u4"))
+    parts = pieces.headers(own.sizes, _length_header), own, footers
+    return bytes(pieces.joined(parts, len(records)).buffers()[2])

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_tfrec.tables.pieces import piece_of
+
 _WHOLE = r"(?:0|[1-9][0-9]*)"
 _GROUPED = r"(?:[0-9]+|[1-9][0-9]{0,2}(?:(?:[,' ]|\xa0)[0-9]{3})+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)"
 _EXPONENT = r"(?:[eE][-+]?[0-9]{1,4})"
@@ -34,6 +36,8 @@ _PATTERNS = {
     "formatted": rf"[-+(]?[$€£¥]? ?{_GROUPED}(?:[.,][0-9]+)? ?[$€£¥%)]?",
 }
 _ANY_KIND = re.compile("|".join(f"(?P<{kind}>{x})" for kind, x in _PATTERNS.items()))
+# By first byte. Of the letters, only these start inf, true, false, na and their like.
+_MAY_START_A_KIND = np.array([not bytes([x]).isalpha() or x in b"ifntIFNT" for x in range(256)])
 _SPACES = " \t\xa0"
 _MINUS = "\N{MINUS SIGN}"
 _TRIAL = 256
@@ -99,9 +103,14 @@ def as_thousands(cells: pa.Array, mark: str | None) -> pa.Array:
     return pc.replace_substring_regex(_tidied(cells), pattern, r"\1\2")
 
 
-def _are_all_text(joined: pa.Array) -> bool:
+def _are_all_text(cells: pa.Array) -> bool:
     """It errs only towards False, where a cell has a line that is no text."""
-    lines = joined[0].as_py().replace(_END, b"\n").replace(_MINUS.encode(), b"-")
+    data, starts, sizes = piece_of(cells)
+    if sizes.all():
+        cells = cells.filter(_MAY_START_A_KIND.take(np.frombuffer(data, np.uint8).take(starts)))
+    if not len(cells):
+        return True
+    lines = _joined(cells)[0].as_py().replace(_END, b"\n").replace(_MINUS.encode(), b"-")
     any_kind = rf"(?m)^[{_SPACES}]*(?:{'|'.join(_PATTERNS.values())})[{_SPACES}]*$"
     return not pc.match_substring_regex(pa.array([lines], pa.string()), any_kind)[0].as_py()
 
@@ -109,9 +118,9 @@ def _are_all_text(joined: pa.Array) -> bool:
 def _only_kind(cells: pa.Array) -> str | None:
     """One of the usual kinds, if all the cells are of it. The first says which to try."""
     present = cells.drop_null()
-    joined, first = _joined(present), kind_of(present[0].as_py())
-    if first == "text":
-        return first if _are_all_text(joined) else None
+    if (first := kind_of(present[0].as_py())) == "text":
+        return first if _are_all_text(present) else None
+    joined = _joined(present)
     if first in ("integer", "boolean") and _all_match(joined, first):
         return first
     return "float" if _all_match(joined, "integer", "float") else None

@@ -12,7 +12,7 @@ from beam_tfrec.model import Finding, Rows
 from beam_tfrec.options import Options
 from beam_tfrec.tables import cells, columns, examples, numbers, tensors
 from beam_tfrec.tables.chunk import UNITS_A_SECOND, Chunk, unpack
-from beam_tfrec.tables.pieces import Piece
+from beam_tfrec.tables.pieces import Even, Piece
 from beam_tfrec.tables.schema import Feature
 from beam_tfrec.wording import printable
 
@@ -35,7 +35,7 @@ def _column(chunk: Chunk, name: str, feature: Feature, source: str) -> pa.Array:
     return column
 
 
-def _entries(key: str, column: pa.Array, feature: Feature, watch: Watcher) -> list[Piece]:
+def _entries(key: str, column: pa.Array, feature: Feature, watch: Watcher) -> list[Piece | Even]:
     if column.null_count == len(column):
         column = pa.nulls(len(column))
     elif "dtype" in feature:
@@ -67,7 +67,7 @@ def encode_rows(
         entries = (
             _entries(key, own.get(name, absent), features[name], watch) for key, name in keys
         )
-        records = examples.assembled(entries)
+        records = examples.assembled(entries, count)
     if chunk.faults:
         rejected = np.isin(np.arange(chunk.count), list(chunk.faults))
         records = records.take(pa.array(np.cumsum(~rejected) - 1, mask=rejected))

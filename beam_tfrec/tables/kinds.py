@@ -20,6 +20,7 @@ _QUOTED = (
     *("text", "padded", "na", "formatted", "huge"),
     *("comma_or_list", "point_or_thousands", "comma_or_thousands", *cells.GROUPS),
 )
+_FLOAT32_DIGITS, _FLOAT32_EXPONENT = 24, 128
 _Masked = tuple[str, pa.Array | None]
 
 
@@ -41,18 +42,22 @@ def _quoted(values: pa.Array, place: int) -> str:
 def _number_kinds(values: pa.Array, kind: str, mask: pa.Array) -> Iterator[_Masked]:
     """What int64 and float32 would make of numbers of one kind."""
     wide = numbers.doubles(values)
-    yield from ((f"2^{exponent}", None) for exponent in numbers.magnitudes(wide))
-    if numbers.is_narrowed(values, wide):
+    exact = wide.to_numpy(zero_copy_only=False)
+    finite = exact if (are_finite := np.isfinite(exact)).all() else exact[are_finite]
+    exponents = numbers.magnitudes(finite)
+    yield from ((f"2^{exponent}", None) for exponent in exponents)
+    highest = max(exponents, default=0)
+    if (kind != "integer" or highest > _FLOAT32_DIGITS) and numbers.is_narrowed(values, finite):
         yield "narrowed", None
-        if numbers.are_merged(wide):
+        if numbers.are_merged(finite):
             yield "merged", None
-    if kind not in ("integer", "long") and numbers.has_fraction(values, wide):
+    if kind not in ("integer", "long") and numbers.has_fraction(values, exact):
         yield "fraction", None
     if types.is_floating(values.type) and pc.is_nan(values).true_count:
         yield "nan", None
     if kind == "long":
         yield "huge", pc.and_(mask, numbers.integers(values).is_null())
-    elif kind != "padded":
+    elif kind != "padded" and (highest >= _FLOAT32_EXPONENT or len(finite) < len(exact)):
         yield "huge", numbers.beyond_float32(values, wide)
 
 

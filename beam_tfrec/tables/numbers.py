@@ -3,10 +3,12 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from beam_tfrec.tables import cells
 from beam_tfrec.tables.columns import as_text
 
+Doubles = NDArray[np.float64]
 # From here on, a double rounds to a float32 infinity.
 _FLOAT32_END = 2.0**128 - 2.0**103
 _LARGE = 2.0**15  # days since 1900 are more
@@ -45,35 +47,31 @@ def beyond_float32(values: pa.Array, wide: pa.Array) -> pa.Array:
     return pc.and_not(large, infinite).fill_null(False)
 
 
-def is_narrowed(values: pa.Array, wide: pa.Array) -> bool:
-    """Whether float32 changes any of the values, given the same as doubles."""
-    exact = wide.to_numpy(zero_copy_only=False)
-    with np.errstate(over="ignore", invalid="ignore"):
-        changed = np.abs(exact.astype(np.float32) - exact) > 0
-    if values.type != pa.float32():
-        changed |= np.isfinite(exact) & (np.abs(exact) >= 2**53)  # a double may have lost digits
-    return bool(changed.any())
+def is_narrowed(values: pa.Array, finite: Doubles) -> bool:
+    """Whether float32 changes any of the values, given the finite ones as doubles."""
+    with np.errstate(over="ignore"):
+        if (finite.astype(np.float32) != finite).any():
+            return True
+    # A double may have lost digits.
+    return values.type != pa.float32() and bool(np.abs(finite).max(initial=0) >= 2**53)
 
 
-def has_fraction(values: pa.Array, wide: pa.Array) -> bool:
-    """Whether int64 cannot hold a value other than NaN, given the same as doubles."""
-    exact = wide.to_numpy(zero_copy_only=False)
+def has_fraction(values: pa.Array, exact: Doubles) -> bool:
+    """Whether int64 cannot hold a value other than NaN, given all as doubles."""
     if (np.floor(exact) < exact).any():
         return True
     return bool(integers(values).null_count > np.isnan(exact).sum())
 
 
-def magnitudes(wide: pa.Array) -> list[int]:
+def magnitudes(finite: Doubles) -> list[int]:
     """The binary exponents of the least and the greatest value, but for 0 and -1."""
-    exact = wide.to_numpy(zero_copy_only=False)
-    sizes = np.abs(exact[np.isfinite(exact) & (exact != 0) & (exact != -1)])  # these stand for none
+    sizes = np.abs(finite[(finite != 0) & (finite != -1)])  # these stand for none
     return np.frexp([sizes.min(), sizes.max()])[1].tolist() if len(sizes) else []
 
 
-def are_merged(wide: pa.Array) -> bool:
+def are_merged(finite: Doubles) -> bool:
     """Whether float32 makes one of many large values that differ, as times and ids do."""
-    exact = wide.to_numpy(zero_copy_only=False)
-    large = np.sort(exact[(np.abs(exact) >= _LARGE) & (np.abs(exact) < _FLOAT32_END)])
+    large = np.sort(finite[(np.abs(finite) >= _LARGE) & (np.abs(finite) < _FLOAT32_END)])
     differ = np.diff(large) > np.abs(large[1:]) * 1e-14  # by more than arithmetic's noise
     merged = differ & (np.diff(large.astype(np.float32)) == 0)
     return bool(merged.sum() > differ.sum() * _MERGED_BY_CHANCE)

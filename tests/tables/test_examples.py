@@ -19,10 +19,9 @@ def tables(draw):
     count = draw(st.integers(1, 5))
     keys = st.text(max_size=5) | st.just("k" * 130)
     types = draw(st.dictionaries(keys, st.sampled_from(list(TYPES)), min_size=1, max_size=4))
-    return {
-        key: (type, [draw(st.lists(TYPES[type][1], max_size=40)) for _ in range(count)])
-        for key, type in types.items()
-    }
+    sizes = {key: draw(st.sampled_from([(1, 1), (0, 1), (0, 40)])) for key in types}
+    rows = {k: st.lists(TYPES[types[k]][1], min_size=a, max_size=b) for k, (a, b) in sizes.items()}
+    return {key: (type, [draw(rows[key]) for _ in range(count)]) for key, type in types.items()}
 
 
 @given(tables())
@@ -33,7 +32,7 @@ def test_records_are_those_of_tensorflow(table):
     for key, (type, rows) in table.items():
         column = pa.array(rows, pa.list_(TYPES[type][0]))
         entries.append(examples.entries(key, type, column.flatten(), columns.offsets(column)))
-    for row, record in enumerate(examples.assembled(entries).to_pylist()):
+    for row, record in enumerate(examples.assembled(entries, len(rows)).to_pylist()):
         features = {
             key: tf.train.Feature(**{f"{type}_list": {"value": rows[row]}})
             for key, (type, rows) in table.items()
@@ -48,10 +47,11 @@ def test_a_wide_table():
 
     row = np.array([0, 1])
     entries = [examples.entries(f"c{n}", "int64", pa.array([n]), row) for n in range(100)]
-    features = tf.train.Example.FromString(examples.assembled(entries)[0].as_py()).features.feature
+    [record] = examples.assembled(entries, 1).to_pylist()
+    features = tf.train.Example.FromString(record).features.feature
     assert [features[f"c{n}"].int64_list.value[0] for n in range(100)] == list(range(100))
 
 
 def test_the_bytes_of_a_record_are_fixed():
     entries = examples.entries("a", "int64", pa.array([300]), np.array([0, 1]))
-    assert examples.assembled([entries])[0].as_py().hex() == "0a0d0a0b0a016112061a040a02ac02"
+    assert examples.assembled([entries], 1)[0].as_py().hex() == "0a0d0a0b0a016112061a040a02ac02"

@@ -64,6 +64,17 @@ def test_blocks_change_no_record_and_no_line_number(name, monkeypatch):
     assert read((PLAIN | OTHERS)[name], name) == whole
 
 
+@pytest.mark.parametrize(
+    "odd", ["", ",", '"",""', " , ", "id,note", '"id"," note"', "1", "1,2,3", '1,"a\nb"', '1,"a"b']
+)
+def test_no_odd_line_is_counted_as_a_plain_row(odd, monkeypatch):
+    lines = [f'{n},"a, b"' for n in range(200)]
+    data = "\n".join(["id,note", *lines[:100], odd, *lines[100:], ""])
+    whole = read(data, "t.csv")
+    _make_large(monkeypatch)
+    assert read(data, "t.csv") == whole
+
+
 @pytest.mark.parametrize("name", PLAIN)
 def test_most_rows_are_left_to_other_workers(name, tmp_path, monkeypatch):
     _make_large(monkeypatch)

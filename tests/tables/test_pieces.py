@@ -18,5 +18,5 @@ def columns(draw):
 @given(columns())
 def test_no_piece_spoils_its_neighbour(given):
     sliced = (pa.array([b"before", *column], pa.binary())[1:] for column in given)
-    joined = pieces.joined(list(map(pieces.piece_of, sliced)))
+    joined = pieces.joined(map(pieces.piece_of, sliced), len(given[0]))
     assert joined.to_pylist() == list(map(b"".join, zip(*given, strict=True)))

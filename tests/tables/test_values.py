@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from beam_tfrec.errors import QuestionError
+from beam_tfrec.tables import cells
 from tests.helpers import write
 from tests.tables.conftest import answers, read, read_path
 
@@ -165,3 +166,10 @@ def test_what_pandas_or_arrow_writes_comes_back_or_the_run_asks(tmp_path, name):
         for row, record in zip(rows, found, strict=True):
             assert all(map(is_same, row, record)), table
     assert asked < tables / 2
+
+
+@pytest.mark.parametrize("odd", ["inf", "True", "FALSE", "NaN", "null", " 1", "?", "", "€5", "-1"])
+def test_one_cell_among_text_keeps_its_kind(odd):
+    kinds = dict(cells.by_kind(pa.array(["a", odd, "b"])))
+    assert kinds.pop("text").to_pylist() == [True, False, True]
+    assert list(kinds) == [cells.kind_of(odd.strip())]

@@ -32,9 +32,14 @@ from beam_tfrec.threads import map_ahead
 from beam_tfrec.wording import plural
 
 _THREADS = 8  # more would wait for the one that reads the file
+_PATTERN_COLUMNS = 100  # the pattern of a wider row would outgrow RE2's quick matcher
 _TITLE_BYTES = 1000
 _CELL_BYTES = 1 << 16  # a block ends before a cell that starts this near its end
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS * 2))
+
+
+def _fits(data: bytes, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(pa.array([data]), f"^{pattern}$")[0].as_py())
 
 
 def _body(first: Block, blocks: Iterator[Block], first_row: int) -> Iterator[Block]:
@@ -84,6 +89,10 @@ class CsvReader:
         """Many files between tabs never do."""
         return self.dialect.separator == "\t" and not self.dialect.quoting
 
+    @property
+    def _gap(self) -> str:
+        return rf"\x{ord(self.dialect.separator):02x}"
+
     def _chunk(self, columns: list[pa.Array], faults: Faults) -> Chunk:
         role: Role = "comma_cells" if self.dialect.decimal == "," else "cells"
         named = dict(zip(self.heading.names, columns, strict=True))
@@ -100,14 +109,28 @@ class CsvReader:
                 return False
         return True
 
+    def _has_quotes(self, data: bytes) -> bool:
+        return self.dialect.quoting != "none" and b'"' in data
+
+    def _cell(self, start: str = "", unquotable: str = "") -> str:
+        """The pattern of a cell that is not empty, and whose quoting is regular."""
+        end, tab = rf"{self._gap}\r\n", r"\t" * self._may_not_quote
+        unquoted = start or f'[^"{end}]'
+        return f'(?:"{start}(?:[^"{tab}{unquotable}]|"")*"|{unquoted}[^{end}]*)'
+
     def _quotes_regularly(self, data: bytes) -> bool:
-        if self.dialect.quoting == "none" or b'"' not in data:
-            return True
-        end = rf"\x{ord(self.dialect.separator):02x}\r\n"
-        quoted = r'[^"\t]' if self._may_not_quote else '[^"]'
-        cell = rf'(?:"(?:{quoted}|"")*"|[^"{end}][^{end}]*)?'
-        block = f"^{cell}(?:[{end}]{cell})*$"
-        return bool(pc.match_substring_regex(pa.array([data]), block)[0].as_py())
+        cell = self._cell()
+        return not self._has_quotes(data) or _fits(data, rf"{cell}?(?:[{self._gap}\r\n]{cell}?)*")
+
+    def _has_a_row_a_line(self, data: bytes) -> bool:
+        """All that a count needs, from the one pass that quotation marks call for anyway."""
+        width, names = len(self.heading.names), self.heading.cells
+        if width > _PATTERN_COLUMNS or not self._has_quotes(data):
+            return False
+        if names and max((x.partition('"')[0] for x in names), key=len).encode() in data:
+            return False  # the heading may be there again
+        first, other = (self._cell(start, r"\r\n") for start in (rf"[^\W{self._gap}]", ""))
+        return _fits(data, rf"(?:{first}(?:{self._gap}{other}?){{{width - 1}}}\r?\n)*")
 
     def _columns(self, data: bytes, count: int | None = None) -> list[pa.Array]:
         """The first `count` of them. Arrow checks each row's width all the same."""
@@ -141,6 +164,8 @@ class CsvReader:
         dialect, data = self.dialect, block.data
         if dialect.spaced or not dialect.separator.isascii() or data.startswith(codecs.BOM_UTF8):
             return None
+        if block.file and self._has_a_row_a_line(data):
+            return block.excerpt(count_byte(data, "\n"), self._read_checked)
         if not self._quotes_regularly(data):
             return None
         try:
