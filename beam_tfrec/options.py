@@ -169,18 +169,18 @@ class Options:
         ("classification",), kind="answer")
     label_column: str | None = _option(
         None, str, "NAME", "The column that holds the label, or its number from 1.",
-        ("classification", "huggingface", "table", "tfrecord"), kind="answer")
+        ("classification", "huggingface", "table", "tfrecord", "webdataset"), kind="answer")
     mask_values: str | None = _option(
         None, parsers.one_of("ids", "colours", "binary"), "ids|colours|binary",
         "Whether a mask's pixels are class ids, a colour a class, or 0 and the foreground.",
-        ("segmentation", "huggingface"), kind="answer")
+        ("segmentation", "huggingface", "webdataset"), kind="answer")
     unlisted_values: str | None = _option(
         None, parsers.one_of("ignore", "nearest"), "ignore|nearest",
         "What becomes of a mask's pixels whose value no class has.",
-        ("segmentation", "huggingface"), kind="answer")
+        ("segmentation", "huggingface", "webdataset"), kind="answer")
     image_column: str | None = _option(
         None, str, "NAME", "The column or key that holds the image, where several do.",
-        ("huggingface", "tfrecord"), kind="answer")
+        ("huggingface", "tfrecord", "webdataset"), kind="answer")
     box_order: str | None = _option(
         None, parsers.one_of("xywh", "xyxy", "center_xywh", "yxyx"), "ORDER",
         "What a box's numbers are: xywh, xyxy, center_xywh or yxyx.", ("huggingface",),

@@ -206,3 +206,10 @@ def test_words_and_numbers_are_not_taken_for_captions(tmp_path, content, kept):
     with pytest.raises(beam_tfrec.DatasetError):
         columns(source, None)
     assert ("caption" in columns(source)["0.jpg"]) == kept
+
+
+def test_captions_that_cannot_be_read_are_asked_about(tmp_path):
+    prose = "".join(f"The picture {n}.jpg shows a cat.\n" for n in range(4))
+    source = make(tmp_path, FOUR, {"captions.txt": prose})
+    [flags] = offered("images", source, tmp_path / "asked", "may hold captions")
+    assert list(columns(source, **flags).values()) == [{}] * 4

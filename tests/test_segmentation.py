@@ -365,3 +365,50 @@ def test_a_list_names_values_of_over_8_bits(converted):
     masks = striped([100, 10000], np.uint16), striped([100], np.uint16)
     found, names, _ = converted(pairs(*masks) | table)
     assert (names, found[::3, 0][:3].tolist()) == (["background", "tree", "sky"], [1, 2, 0])
+
+
+def test_it_asks_if_greys_are_soft_edges(tmp_path, converted):
+    disc = np.hypot(*np.ogrid[-48:48, -64:64]) < 20
+    small = np.asarray(Image.fromarray(disc * np.uint8(255)).reduce(2))
+    files = pairs(encoded(small))
+    one, each = offered(None, write(tmp_path / "in", files), tmp_path / "asked", "soft edges")
+    assert (converted(files, **one)[0] == (small > 127)).all()
+    assert len(converted(files, **each)[1]) == 5
+
+
+def test_a_clear_margin_is_no_class_but_a_clear_ground_is(converted):
+    figure = np.full((48, 64, 4), (255, 255, 255, 0), np.uint8)
+    drawing = figure.copy()
+    figure[2:-2, 2:-2], figure[8:24, 8:32] = (0, 0, 0, 255), 255
+    assert (converted(pairs(encoded(figure)))[0] == (IDS == 1)).all()
+    drawing[8:24, 8:32] = 0, 0, 0, 255
+    assert (converted(pairs(encoded(drawing)))[0] == (IDS != 1)).all()
+
+
+@pytest.mark.parametrize("name", ["masks/{kind}/{{}}.png", "masks/{{}}_{kind}.png"])
+@pytest.mark.parametrize("format", [None, "segmentation"])
+def test_a_mask_for_each_class_is_asked_about(tmp_path, converted, name, format):
+    files = {}
+    for id, kind in enumerate(("bus", "car", "van"), 1):
+        files |= pairs(*[encoded(id == IDS)] * 3, name=name.format(kind=kind))
+    answers = offered(format, write(tmp_path / "in", files), tmp_path / "asked", "several masks")
+    assert len(answers) == 3
+    assert (converted(files, **answers[1])[0] == (IDS == 2)).all()
+    assert len(masks_of(tmp_path / "out")) == 3
+
+
+@pytest.mark.parametrize(
+    ("mask", "content", "names"),
+    [
+        (IDS, '{"a": 0, "c": 2, "b": 1}', "abc"),
+        (IDS, '{"count": 2, "class_names": ["a", "b", "c"]}', "abc"),
+        (IDS, '{"id2label": {"0": "a", "1": "b", "2": "c"}}', "abc"),
+        (RGB[IDS], '{"a": [0, 0, 0], "b": [200, 0, 0], "c": "#0000fa"}', "abc"),
+        (IDS, '{"width": 64, "height": 48, "count": 2}', "012"),
+        (IDS, '{"version": 1, "width": 64, "count": 2}', "012"),
+    ],
+)
+def test_json_names_the_classes(converted, mask, content, names):
+    found, classes, _ = converted(pairs(encoded(mask)) | {"classes.json": content})
+    assert (found == IDS).all()
+    assert classes == list(names)

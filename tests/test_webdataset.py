@@ -7,8 +7,10 @@ import webdataset
 
 from beam_tfrec import Records
 from tests import datasets
+from tests.answers import assert_replays, offered
 from tests.helpers import convert, picture, read_issues, shard_bytes, write
 from tests.test_archives import assert_like_folder, tarred, zipped
+from tests.test_segmentation import IDS, encoded, masks_of
 
 
 def shard(path, samples):
@@ -108,3 +110,26 @@ def test_public_captions(data, tmp_path, folder, count):
 def test_public_digits(data, tmp_path):
     classes = convert(None, data / "webdataset/digits", tmp_path)["splits"]["train"]["classes"]
     assert [classes[str(digit)] for digit in range(10)] == [7, 12, 7, 11, 12, 6, 10, 14, 2, 9]
+
+
+@pytest.mark.parametrize(("image", "mask"), [("jpg", "png"), ("rgb.jpg", "mask.png")])
+def test_a_field_of_masks(tmp_path, image, mask):
+    fields = {mask: encoded(IDS), "txt": "a road"}
+    rows = [{"__key__": str(n), image: picture(n), **fields} for n in range(3)]
+    shard(tmp_path / "in/0.tgz", [*rows, {"__key__": "3", image: picture(3)}])
+    write(tmp_path / "in", {"classes.txt": "sky\nroad\ncar"})
+    assert_replays("webdataset", tmp_path / "in", tmp_path)
+    records = by_name(tmp_path / "first")
+    assert len(records) == 3
+    assert list(records[f"1.{image}".encode()]["image/segmentation/class/text"])[-1] == b"car"
+    assert (masks_of(tmp_path / "first")[f"1.{image}"] == IDS).all()
+
+
+def test_it_asks_which_of_several_images_and_labels(tmp_path):
+    fields = {"depth.jpg": picture(7), "rgb.jpg": picture(8), "seg.png": encoded(IDS), "cls": 1}
+    source = shard(tmp_path / "in/0.tar", [{"__key__": "0", **fields}]).parent
+    _, rgb = offered(None, source, tmp_path / "out", "one image")
+    answers = offered(None, source, tmp_path / "out", "one label", **rgb)
+    for flags, task in zip(answers, ("segmentation", "classification"), strict=True):
+        assert convert(None, source, tmp_path / task, **rgb, **flags)["task"] == task
+        assert by_name(tmp_path / task)[b"0.rgb.jpg"]["image/encoded"] == picture(8)

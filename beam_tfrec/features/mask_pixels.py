@@ -77,14 +77,16 @@ class Runs(NamedTuple):
 def _without_alpha(picture: PIL.Image.Image) -> PIL.Image.Image:
     """What is clear is black, unless most of the rest is: the two would become one class.
 
-    A shape that is drawn only in opacity is that opacity.
+    A shape that is drawn only in opacity is that opacity. A clear margin is no class.
     """
     colour, alpha = picture.convert("RGB"), picture.getchannel("A")
     if colour.getcolors(1) and not alpha.getcolors(1):
         return alpha
     if alpha.getextrema()[0] == 0:
         shown = colour.convert("L").histogram(mask=alpha)
-        if 2 * shown[0] <= sum(shown):
+        inner = alpha.crop(alpha.getbbox())
+        is_margin = inner.getextrema()[0] == 255 and 2 * sum(shown) > alpha.width * alpha.height
+        if is_margin or 2 * shown[0] <= sum(shown):
             colour.paste(0, mask=alpha.point(lambda x: 0 if x else 255))
     return colour
 

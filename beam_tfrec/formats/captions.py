@@ -43,6 +43,16 @@ def find(tree: Tree) -> Found | None:
     return Found(sorted(folders), 2 * sum(len(x.split()) > 2 for x in texts) > len(texts))
 
 
+def unread_list(tree: Tree) -> File | None:
+    """A file that is named for captions, and mentions one of the images."""
+    images = [names.base_name(image.name).encode() for image in tree.files("image")]
+    files = (
+        x for x in tree.files("txt", "csv", "tsv", "json", "jsonl") if COLUMN in x.name.lower()
+    )
+    largest = index_files.largest(files, _FILES_OPENED)
+    return next((x for x in largest if any(map(head(x).__contains__, images))), None)
+
+
 def parse(file: File) -> Annotation:
     try:
         caption = text.decode(text.read_label_file(file)).strip()

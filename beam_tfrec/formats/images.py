@@ -73,6 +73,10 @@ def _layout(tree: Tree, options: Options, images: Evidence) -> ImagesLayout:
     else:
         layout = kept_columns.completed(layout, real or found, options)
     _ask_if_unclear([x for x in found if x.file.name in layout.columns], tree, images)
+    if not (layout.columns or layout.captions or options.keep_columns):
+        if unread := captions.unread_list(tree):
+            doubt = f"{unread.name} may hold captions, in a form that is not read"
+            raise question(f"{doubt}: save them as a CSV of file name and caption.", [_NO_COLUMNS])
     if layout.columns:  # the images to predict have a list of their names alone
         bare = (x for x in real if x.split == "test" and x.file.name not in layout.columns)
         if "test" not in layout.splits and not any(x.split for x in layout.columns.values()):

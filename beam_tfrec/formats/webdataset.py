@@ -1,6 +1,7 @@
 """WebDataset shards: tar files in which a sample is a run of members with one name."""
 
 import contextlib
+import dataclasses
 import gzip
 import io
 import json
@@ -18,7 +19,11 @@ from msgspec.structs import replace
 from beam_tfrec import limits
 from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.findings import Rejection, finding, flag
-from beam_tfrec.formats.shared import names, text
+from beam_tfrec.formats.segmentation import legend
+from beam_tfrec.formats.segmentation.files import is_mask, names_masks
+from beam_tfrec.formats.segmentation.layout import Masks
+from beam_tfrec.formats.segmentation.mask_classes import MaskClasses
+from beam_tfrec.formats.shared import names, packed, text
 from beam_tfrec.formats.shared.format import (
     Numbered,
     NumberedLayout,
@@ -28,7 +33,7 @@ from beam_tfrec.formats.shared.format import (
 )
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.layout import Reading, some_paths, within
-from beam_tfrec.model import File, Item, Sample, Task
+from beam_tfrec.model import Classes, File, Item, Sample, Task
 from beam_tfrec.options import Options
 from beam_tfrec.splits import split_in_name, split_of_file
 from beam_tfrec.storage.archives import Member, Tar, is_zip, open_tar
@@ -42,18 +47,24 @@ _PICKLES = ("pkl", "pickle", "pyd", "pth", "pt")
 _KEY_AND_FIELD = re.compile(r"(?s)(?!__[^/]*__(?:/|$))((?:.*/)?[^./]+)\.([^/]+)")
 _SAMPLES_TRIED = 32
 _SHARDS_TRIED = 8
+_MASKS_OPENED = 3
 
 
 class WebdatasetLayout(NumberedLayout, frozen=True, kw_only=True, tag="webdataset"):
     shards: list[str] = []  # the files, or their folders
     label: str | None = None  # the field that holds the class
+    image: str | None = None  # the field, where a sample has several images
+    masks: Masks | None = None
 
     def paths(self) -> Iterator[str]:
         yield from (*self.shards, *super().paths())
 
     def describe(self) -> Iterator[tuple[str, str]]:
         yield "Shards", some_paths(self.shards)
+        if self.image:
+            yield "Images", f"the field {self.image}"
         yield "Labels", f"the field {self.label}" if self.label else "none"
+        yield from self.masks.describe() if self.masks else ()
         yield from super().describe()
 
 
@@ -139,6 +150,42 @@ def shards(tree: Tree, format: str | None) -> list[File]:
     return []
 
 
+def _several_images(shard: File) -> dict[str, list[bytes]]:
+    """By field, those of the first samples that have more than one."""
+    found = defaultdict(list)
+    with open_tar(shard) as tar:
+        for _, run in islice(groupby(_fields(tar, []), lambda entry: entry[0]), _SAMPLES_TRIED):
+            images = (x for x in run if names.is_image(x[2].name))
+            own = {x: tar.read(y) for _, x, y in images if y.size <= limits.LABEL_FILE_BYTES}
+            for field, data in own.items() if len(own) > 1 else ():
+                found[field].append(data)
+    return found
+
+
+def _with_roles(
+    layout: WebdatasetLayout, shard: File, tree: Tree, options: Options
+) -> WebdatasetLayout:
+    """Which of a sample's images is the picture, and whether another is its mask."""
+    images = _several_images(shard)
+    named = (x for x in sorted(images) if names_masks(x) or (x == "png" and "jpg" in images))
+    masks = [x for x in named if all(map(is_mask, images[x][:_MASKS_OPENED]))]
+    others = [x for x in sorted(images) if x not in (*masks, options.label_column)]
+    plain = [x for x in others if "." not in x][:1]
+    image = packed.choose("image_column", options.image_column, plain or others, sorted(images))
+    labels = list(filter(None, [layout.label]))
+    possible = [x for x in (*sorted(images), *labels) if x != image]
+    likely = [x for x in (*masks, *labels) if x != image]
+    label = packed.choose("label_column", options.label_column, likely, possible)
+    if label is None or label not in images:
+        return replace(layout, image=image, label=label, classes=label and layout.classes)
+    meaning = legend.detect(
+        legend.Evidence(f"{label} in {shard.name}", images[label]), tree, options
+    )
+    return replace(
+        layout, image=image, label=None, masks=Masks(label, meaning), classes=meaning.source
+    )
+
+
 class Webdataset(Numbered[WebdatasetLayout]):
     layout_type, kinds = WebdatasetLayout, _KINDS
     task: Task = "images"
@@ -165,12 +212,25 @@ class Webdataset(Numbered[WebdatasetLayout]):
             label=_LABEL if has_labels else None,
             classes=own_class_list(tree, options, set(), "classification") if has_labels else None,
         )
-        return [Reading(layout)]
+        annotated = max(by_split.get("train", files), key=lambda file: file.size)
+        return [Reading(_with_roles(layout, annotated, tree, options))]
 
     def __init__(self, layout: WebdatasetLayout, tree: Tree, options: Options) -> None:
-        self.task = "classification" if layout.label else "images"
-        super().__init__(layout, tree, options)
+        self.task = (
+            "classification" if layout.label else "segmentation" if layout.masks else "images"
+        )
+        self._masks = layout.masks and MaskClasses(layout.masks.legend, layout, options)
+        if self._masks:  # its legend has the names
+            super().__init__(
+                replace(layout, classes=None), tree, dataclasses.replace(options, classes=None)
+            )
+            self.layout, self.given = layout, self._masks.given
+        else:
+            super().__init__(layout, tree, options)
         self._shards, self._spills = within(layout.shards), tree.input.spills
+
+    def declared(self, tree: Tree) -> list[Classes]:
+        return list(self._masks.declared()) if self._masks else super().declared(tree)
 
     def role(self, file: File, kind: str) -> Role | None:
         if file.name == self.layout.classes:
@@ -186,14 +246,16 @@ class Webdataset(Numbered[WebdatasetLayout]):
         return "is not in --keep_columns"
 
     def _finished(self, sample: Sample, images: dict[str, File], unused: dict[str, str]) -> Sample:
-        """With its image, which is the one of the plainest field, and its label."""
+        """With its image, which is the layout's or else the plainest field's, and its label."""
         if not images:
             return flag(sample, "image_missing", "No image is among its adjacent members")
-        field, *others = sorted(images, key=lambda field: ("." in field, field))
+        field, *others = sorted(images, key=lambda x: (x != self.layout.image, "." in x, x))
         unused |= dict.fromkeys(others, "is a sample's second image")
         image = images[field]
         file = replace(image, name=f"{sample.source}/{image.name}")
         sample = replace(sample, file=file, filename=image.name)
+        if self.layout.masks and not sample.mask:
+            return unlabelled(sample, f"It has no mask in {self.layout.masks.column}")
         if not self.layout.label or sample.fate:
             return sample
         label = str(sample.extra.pop(self.layout.label, -1))
@@ -215,7 +277,10 @@ class Webdataset(Numbered[WebdatasetLayout]):
                     if field in seen:
                         raise text.malformed(f"It has the field {field} twice")
                     seen.add(field)
-                    if names.is_image(member.name):
+                    if self._masks and self.layout.masks and field == self.layout.masks.column:
+                        data = _content(tar, member, field)
+                        sample = self._masks.with_mask(sample, spill.add(data, member.name), data)
+                    elif names.is_image(member.name):
                         images[field] = tar.keep(member, spill)
                     elif reason := self._why_unused(field):
                         unused[field] = reason
@@ -228,7 +293,7 @@ class Webdataset(Numbered[WebdatasetLayout]):
     def parse(self, file: File) -> Iterator[Item]:
         unused: dict[str, str] = {}
         others: list[Member] = []
-        with open_tar(file) as tar, self._spills.of(file, "images") as spill:
+        with open_tar(file) as tar, self._spills.of(file, self.layout) as spill:
             yield from self._samples(file, tar, spill, unused, others)
         for field, reason in unused.items():
             yield finding("field_ignored", file.name, f"The field {field} {reason}")

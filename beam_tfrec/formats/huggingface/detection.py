@@ -13,9 +13,10 @@ from beam_tfrec.features.image import read_image
 from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.huggingface import boxes, columns, metadata
 from beam_tfrec.formats.huggingface.columns import Field
-from beam_tfrec.formats.huggingface.layout import HuggingfaceLayout, Masks, Objects
+from beam_tfrec.formats.huggingface.layout import HuggingfaceLayout, Objects
 from beam_tfrec.formats.segmentation import legend
 from beam_tfrec.formats.segmentation.files import is_mask, names_masks
+from beam_tfrec.formats.segmentation.layout import Masks
 from beam_tfrec.formats.shared import index_files, names, packed, shapes
 from beam_tfrec.formats.shared.folders import split_folders
 from beam_tfrec.formats.shared.tree import Tree, head

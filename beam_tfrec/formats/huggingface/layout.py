@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from beam_tfrec.formats.huggingface.boxes import MEANINGS, Order
 from beam_tfrec.formats.huggingface.columns import Row, value_at
-from beam_tfrec.formats.segmentation.layout import Legend
+from beam_tfrec.formats.segmentation.layout import Masks
 from beam_tfrec.formats.shared import text
 from beam_tfrec.formats.shared.packed import PackedLayout, aligned
 from beam_tfrec.formats.shared.shapes import Units
@@ -42,11 +42,6 @@ class Objects(Struct, forbid_unknown_fields=True):
             )
 
 
-class Masks(Struct, forbid_unknown_fields=True):
-    column: str
-    legend: Legend
-
-
 class HuggingfaceLayout(PackedLayout, frozen=True, kw_only=True, tag="huggingface"):
     objects: Objects | None = None
     masks: Masks | None = None
@@ -68,5 +63,4 @@ class HuggingfaceLayout(PackedLayout, frozen=True, kw_only=True, tag="huggingfac
             yield "Boxes", f"{objects.boxes}: {MEANINGS[objects.order]}, in {objects.units}"
             yield "Classes", objects.classes
         if masks := self.masks:
-            yield "Masks", masks.column
-            yield "Values", masks.legend.describe()
+            yield from masks.describe()

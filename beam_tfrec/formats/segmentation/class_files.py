@@ -7,12 +7,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from beam_tfrec.errors import DatasetError
+from beam_tfrec.features.mask_pixels import IGNORE
 from beam_tfrec.formats.shared import class_lists, delimited, names, text
 from beam_tfrec.formats.shared.format import own_class_lists
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import File
 
 _TABLE = r"(?i).*(class|label|colou?r|palette|legend|meta).*\.(csv|tsv|json)"
+_TITLE = re.compile(r"(?i)classes|(class|label)_?(names|map|(2|to_)id)|id_?(2|to_)(label|class)")
 _LARGEST = 1 << 17  # in bytes
 _NAME_COLUMNS = ("name", "classname", "classnames", "title", *delimited.CLASS_COLUMNS)
 _ID_COLUMNS = ("pixelvalue", "value", "id", "classid", "index")
@@ -57,14 +59,32 @@ def _of_table(file: File) -> list[Entry]:
     return list(_of_rows(heading, [cells for number, cells in rows if number > line]))
 
 
-def _of_json(file: File) -> list[Entry]:
-    """Objects with a colour each, as Supervisely lists classes; or a map from id to name."""
-    content: Any = json.loads(text.read_text(file))
-    if isinstance(content, dict) and content and all(map(str.isdecimal, content)):
+def _of_map(content: dict[str, Any], *, is_titled: bool) -> list[Entry]:
+    """From id to name, or from name to colour or id. Unlike other numbers, ids count up."""
+    if all(map(str.isdecimal, content)):
         return [Entry(id, name) for id, name in class_lists.indexed_names(content).items()]
-    items = content.get("classes") if isinstance(content, dict) else content
-    if not isinstance(items, list) or not items or not all(isinstance(x, dict) for x in items):
+    colours = [_colour(str(x)) if isinstance(x, str | list) else None for x in content.values()]
+    if None not in colours:
+        return list(map(Entry, range(len(content)), content, colours))
+    ids = [id for id in content.values() if type(id) is int]
+    count_up = {*ids} <= {*range(len(ids) + 1), IGNORE}
+    is_ids = len(set(ids)) == len(content) and (is_titled or count_up)
+    return list(map(Entry, ids, content)) if is_ids else []
+
+
+def _of_json(file: File) -> list[Entry]:
+    """A map or a list, alone or under a key such as `classes`. Supervisely's lists objects."""
+    content: Any = json.loads(text.read_text(file))
+    members = content.items() if isinstance(content, dict) else ()
+    titled = [x for key, x in members if _TITLE.fullmatch(key) and isinstance(x, dict | list)]
+    items = next(iter(titled), content)
+    if isinstance(items, dict) and items:
+        return _of_map(items, is_titled=bool(titled))
+    if not isinstance(items, list) or not items:
         return []
+    if not all(isinstance(x, dict) for x in items):
+        listed = list(class_lists.indexed_names(items).values())
+        return [Entry(*x) for x in class_lists.number_names(listed, "segmentation")]
     return list(_of_rows(list(items[0]), [[str(x[key]) for key in items[0]] for x in items]))
 
 

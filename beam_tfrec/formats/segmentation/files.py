@@ -3,7 +3,7 @@
 import heapq
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import starmap
@@ -18,7 +18,7 @@ from beam_tfrec.formats.shared.nearness import is_image_folder
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import File
 from beam_tfrec.options import Options
-from beam_tfrec.splits import is_plain_folder, split_in_name, words, words_apart
+from beam_tfrec.splits import is_plain_folder, split_in_name, split_of_folder, words, words_apart
 
 _WORD = (
     r"(?:mask|label|annotation|annot|anno?|seg(?:mentation|map)?(?:class|object)?|trimap|manual"
@@ -168,37 +168,61 @@ class Paired(NamedTuple):
     image_names: str
     image_kinds: set[Kind]
     is_most: bool  # whether most of the sample has an image
+    rivals: list[str]  # patterns of paths, if many an image has a mask that fits each
+
+
+def _pattern(path: str, key: str) -> str:
+    """What the path would be for any image, of any split."""
+    *folders, name = path.split("/")
+    levels = ["*" if split_of_folder(x) or key == x.lower() else x for x in folders]
+    return "/".join((*levels, re.sub(re.escape(key), "*", name, count=1, flags=re.IGNORECASE)))
+
+
+def _rivals(masks: dict[str, set[File]], images: Counter[str]) -> list[str]:
+    """From the masks and the number of images that go by each name."""
+    crowded = [key for key in sorted(images) if len(masks[key]) > images[key]]
+    if 4 * len(crowded) <= len(images):
+        return []
+    return sorted({_pattern(file.name, key) for key in crowded for file in masks[key]})
 
 
 def _paired(
     masks: dict[Kind, list[File]], every: Iterable[File], tree: Tree, options: Options
 ) -> tuple[list[Paired], set[str]]:
-    wanted = defaultdict(list)
+    wanted: dict[str, dict[tuple[Kind, str], set[str]]] = defaultdict(lambda: defaultdict(set))
     for kind, sample in masks.items():
         for file in sample:
             for key, pattern in _keys(names.stem(file.name).lower(), kind.stem):
-                wanted[key].append((kind, pattern, file.name))
+                wanted[key][kind, pattern].add(file.name)
     folders: dict[Kind, set[str]] = defaultdict(set)
     matches: dict[Kind, dict[_Way, set[str]]] = defaultdict(lambda: defaultdict(set))
     image_kinds, images = defaultdict(set), set()
+    namesakes: dict[Kind, dict[str, set[File]]] = defaultdict(lambda: defaultdict(set))
+    partners: dict[tuple[Kind, _Way], Counter[str]] = defaultdict(Counter)
     for file in every:
         own, folder = kind_of(file.name), names.folder_of(file.name)
         if own in masks and (not options.annotations or tree.input.may_annotate(file)):
             folders[own].add(folder)
+            for key, _ in _keys(names.stem(file.name).lower(), own.stem):
+                if key in wanted:
+                    namesakes[own][key].add(file)
         elif tree.input.may_be_image(file):
             images.add(folder)
             for key, image_pattern in _keys(names.stem(file.name).lower()):
-                for kind, pattern, name in wanted.get(key, ()):
+                for (kind, pattern), sampled in wanted.get(key, {}).items():
                     if not (kind.split and own.split) or kind.split == own.split:
                         way = own.is_named_mask, pattern, image_pattern
-                        matches[kind][way].add(name)
+                        matches[kind][way].update(sampled)
                         image_kinds[kind, way].add(own)
+                        partners[kind, way][key] += 1
     found = []
     for kind, ways in sorted(matches.items()):
         way = min(ways, key=lambda x: (-len(ways[x]), x[0], len(x[1] + x[2]), x))
         pattern, of_images = f"{way[1]}.{kind.suffix}", image_kinds[kind, way]
         is_most = 2 * len(ways[way]) >= len(masks[kind])
-        found.append(Paired(kind, masks[kind], folders[kind], pattern, way[2], of_images, is_most))
+        rivals = _rivals(namesakes[kind], partners[kind, way])
+        naming = pattern, way[2]
+        found.append(Paired(kind, masks[kind], folders[kind], *naming, of_images, is_most, rivals))
     return found, images
 
 
@@ -212,9 +236,10 @@ def paired(
     sample = tree.files("image")
     found, images = _paired(masks, sample, tree, options)
     is_whole = len(sample) == tree.kinds()["image"]
-    if options.annotations or not (is_whole or sum(x.is_most for x in found) == len(masks)):
+    is_clear = sum(x.is_most and not x.rivals for x in found) == len(masks)
+    if options.annotations or not (is_whole or is_clear):
         found, images = _paired(masks, _images(tree), tree, options)
-    return [x for x in found if x.is_most or options.format], images
+    return [x for x in found if x.is_most or x.rivals or options.format], images
 
 
 def alternatives(found: list[Paired]) -> list[list[Paired]]:

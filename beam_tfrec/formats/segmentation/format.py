@@ -24,7 +24,7 @@ from beam_tfrec.options import Options
 from beam_tfrec.splits import split_of_folder
 from beam_tfrec.storage import blobs
 
-_MASKS_AS_EVIDENCE = 32
+_MASKS_AS_EVIDENCE, _SETS_OFFERED = 32, 12
 
 
 def _evidence(chosen: list[files.Paired]) -> legend.Evidence:
@@ -47,14 +47,29 @@ def _splits(of_masks: list[str], of_images: list[str], tree: Tree) -> dict[str, 
     return {split: sorted(paths) for split, paths in sorted(splits.items())}
 
 
+def _glob(file: File, *levels: str) -> str:
+    """A pattern below the input that holds this file."""
+    top = blobs.title(file.path).removesuffix(file.name).rstrip("/")
+    return "/".join(filter(None, (top, *levels)))
+
+
+def _ask_if_several_each(chosen: list[files.Paired], options: Options) -> None:
+    globs = sorted({_glob(one.sample[0], x) for one in chosen for x in one.rivals})
+    if globs and options.annotations not in globs:
+        raise question(
+            "The images have several masks each, as where each class has its own. Such masks are "
+            "not merged: paint them into one for each image, or take one set.",
+            [(flag_text("annotations", x), "Only these.") for x in globs[:_SETS_OFFERED]],
+        )
+
+
 def _answer(chosen: list[files.Paired]) -> tuple[str, str]:
     """The flag that takes these masks alone."""
     file = chosen[0].sample[0]
     paths = [folder.split("/") for one in chosen for folder in one.folders]
     levels = [x[0] if len(set(x)) == 1 else "*" for x in zip(*paths, strict=False)]
     levels += ["**"] * (len(set(map(len, paths))) > 1)
-    top = blobs.title(file.path).removesuffix(file.name).rstrip("/")
-    pattern = "/".join(filter(None, (top, *levels, f"{chosen[0].kind.stem}.*")))
+    pattern = _glob(file, *levels, f"{chosen[0].kind.stem}.*")
     return flag_text("annotations", pattern), f"Such as {file.name}."
 
 
@@ -69,6 +84,8 @@ class Segmentation(ImageFiles[SegmentationLayout]):
             return []
         found, images = files.paired(sampled, tree, options)
         chosen, *others = choices = files.alternatives(found)
+        if not others:
+            _ask_if_several_each(chosen, options)
         offered = (folder for choice in choices for one in choice for folder in one.folders)
         if not found or (not options.format and files.lie_in_classes(offered)):
             return []

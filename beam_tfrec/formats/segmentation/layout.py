@@ -38,6 +38,17 @@ class Legend(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.values}: {some or 'each is a class'}"
 
 
+class Masks(Struct, forbid_unknown_fields=True):
+    """Those that are packed with their images."""
+
+    column: str
+    legend: Legend
+
+    def describe(self) -> Iterator[tuple[str, str]]:
+        yield "Masks", self.column
+        yield "Values", self.legend.describe()
+
+
 class MaskFiles(Struct, frozen=True, forbid_unknown_fields=True):
     folders: list[str]
     names: str = "*.png"

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import cast
 
+import numpy as np
 from msgspec.structs import replace
 
 from beam_tfrec.features import mask_pixels
@@ -29,6 +30,7 @@ _STEP_OF_LEVELS = 25  # greys that lie so far apart were chosen to be seen, and 
 _RARE = 0.002  # of all pixels
 _NOISE = 32  # how far compression moves a colour
 _MASKS_OF_OBJECTS = 8
+_RUN_OF_AN_EDGE = 3  # in pixels, on average
 _FEW_COLOURS, _MANY_COLOURS = 8, 64
 
 
@@ -39,6 +41,7 @@ class Evidence:
         self.first = first  # as a message calls it
         self.kinds: set[str] = set()
         self.colours: Counter[int] = Counter()  # in pixels
+        self.runs: Counter[int] = Counter()  # of each colour
         self.palette: set[tuple[int, int]] = set()  # each id with its colour
         self.ids_of_each: list[set[int]] = []
         self.colours_of_each: list[set[int]] = []  # less black
@@ -54,6 +57,7 @@ class Evidence:
         ids, colours = runs.values[kept].tolist(), runs.colours[kept].tolist()
         self.kinds.add(runs.kind)
         self.colours.update(dict(zip(colours, counts[kept].tolist(), strict=True)))
+        self.runs.update(dict(zip(colours, np.bincount(runs.which)[kept].tolist(), strict=True)))
         self.palette.update(zip(ids, colours, strict=True))
         self.ids_of_each.append(set(ids))
         self.colours_of_each.append(set(colours) - {_BLACK})
@@ -102,6 +106,13 @@ class Evidence:
             if pixels > _RARE * self.colours.total():
                 found += [colour] * bool(mask_pixels.nearest([colour], found)[1][0] > _NOISE)
         return sorted(found) if len(found) > 1 and self.near(found) > 0.95 else []
+
+    @property
+    def has_soft_edges(self) -> bool:
+        """Several greys are nowhere wide, as where black and white were scaled to half the size."""
+        between = self.colours.keys() - {_BLACK, _WHITE}
+        are_thin = all(self.colours[x] < _RUN_OF_AN_EDGE * self.runs[x] for x in between)
+        return are_thin and len(between) > 1 and self.levels[-1:] == [255]
 
     @property
     def may_ignore_a_class(self) -> bool:
@@ -244,6 +255,14 @@ def _unlisted(seen: Evidence, asked: str | None) -> Legend:
                 ("--mask_values=binary", "Every value above 0 is an object of one class."),
             ],
         )
+    if seen.has_soft_edges and not asked:
+        raise question(
+            f"The greys in masks such as {seen.first} may be classes, or the soft edges of one.",
+            [
+                ("--mask_values=binary", "All that is bright is one class."),
+                ("--mask_values=colours", "Each grey is a class."),
+            ],
+        )
     if seen.levels and not asked:
         return _of_levels([colour_text(x * GREY) for x in seen.levels], seen)
     if seen.is_blurred:
@@ -264,8 +283,8 @@ def _unlisted(seen: Evidence, asked: str | None) -> Legend:
 
 def _all_above_zero(listed: list[str], seen: Evidence) -> Legend:
     binary = _binary(listed if len(listed) <= 2 else [], seen)
-    if seen.is_blurred and seen.near([_BLACK]) < 1:
-        return binary
+    if (seen.is_blurred and seen.near([_BLACK]) < 1) or seen.has_soft_edges:
+        return replace(binary, unlisted="nearest")
     back, fore, *_ = binary.names.values()
     if seen.is_binary or not seen.may_be_ids:
         return Legend("colours", {colour_text(_BLACK): back, "other": fore})
