@@ -90,6 +90,7 @@ KAGGLE = {
             {"train": 5, "test": 2},
         ),
         ({"t.csv": rows(30), "t.parquet": parquet(id=range(30), n=range(30))}, {"train": 30}),
+        ({"points.txt": "".join(f"{n}.5,{n % 3}\n" for n in range(20))}, {"train": 20}),
         ({"x.csv": "1.5\n2.5\n0.5\n", "y.csv": "1\n0\n1\n"}, {"train": 3}),
         (
             {"all.csv": rows(90), "train.csv": rows(70), "test.csv": rows(20, 70)},
@@ -233,6 +234,16 @@ def test_versions_are_asked_about_before_a_table_with_no_split(tmp_path):
     write(tmp_path, {f"{x}.csv": rows(2) for x in ("train", "train_old", "test", "extra")})
     with pytest.raises(QuestionError, match=r"--tables=test\.csv,train\.csv\n"):
         counts(tmp_path)
+
+
+def test_splits_that_do_not_agree_hide_no_larger_table(tmp_path):
+    files = {
+        "train_ids.csv": rows(3),
+        "dev_ids.csv": rows(2, names="a,b"),
+        "texts.csv": rows(40, names="k,v"),
+    }
+    with pytest.raises(QuestionError, match=r"--tables=texts\.csv\n"):
+        counts(write(tmp_path, files))
 
 
 def unnamed(pattern, start=0):

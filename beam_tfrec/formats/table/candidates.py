@@ -29,7 +29,7 @@ _SHORT_ASIDES = frozenset(("results", "metrics", "summary", "description", "log"
 _ROWS_AS_EVIDENCE, _FEW_ROWS, _MANY_TEXTS = 200, 10, 64
 
 
-def _is_prose(table: Preview) -> bool:
+def is_prose(table: Preview) -> bool:
     """Whether its lines differ in their cells, are sentences, or come in paragraphs."""
     if not (dialect := table.dialect):
         return not table.columns
@@ -54,7 +54,7 @@ def _outweigh(files: list[File], others: list[File], options: Options) -> bool:
         return stem(largest.name).lower() == "train" and not any(
             plain_split(x.name) for x in others
         )
-    return len(largest.columns) > 1 and largest.rows > _FEW_ROWS + 1 and not _is_prose(largest)
+    return len(largest.columns) > 1 and largest.rows > _FEW_ROWS + 1 and not is_prose(largest)
 
 
 def candidates(tree: Tree, options: Options) -> list[File]:
@@ -86,7 +86,7 @@ def _is_stray(table: Preview, main: Preview) -> bool:
         return False
     if table.error:  # text in another encoding may be a part
         return names.suffix(table.name) not in ("data", "txt", "dat", "gz")
-    is_doubtful = names.suffix(table.name) in names.SPLIT_SUFFIXES or _is_prose(table)
+    is_doubtful = names.suffix(table.name) in names.SPLIT_SUFFIXES or is_prose(table)
     return is_doubtful and not (table.columns and table.is_related_to(main))
 
 

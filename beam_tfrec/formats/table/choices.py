@@ -134,7 +134,7 @@ def _ask_which(
         chosen += [y for x, y in pairs if _labels(y, x)] if len(group) == 1 else []
         meaning = f"{plural(len(columns), 'column')}: {printable(', '.join(columns), 70)}"
         answers.append((_tables_flag(chosen, every), f"Read only that table, of {meaning}."))
-    return question(doubt, [*answers, STACK])
+    return question(doubt, dict([*answers, STACK]).items())
 
 
 def check_tables(splits: Splits, every: Sequence[str], *, are_named: bool) -> None:

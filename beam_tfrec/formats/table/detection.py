@@ -9,7 +9,7 @@ from beam_tfrec.errors import UsageError
 from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.table import choices
-from beam_tfrec.formats.table.candidates import TABLES, candidates, unwanted
+from beam_tfrec.formats.table.candidates import TABLES, candidates, is_prose, unwanted
 from beam_tfrec.formats.table.choices import Splits
 from beam_tfrec.formats.table.layout import Dialect, TableLayout
 from beam_tfrec.formats.table.parquet import image_columns
@@ -35,16 +35,12 @@ def _labels_images(table: Preview, tree: Tree) -> bool:
     return any(x in cells or (are_many and names.stem(x) in cells) for x in sample)
 
 
-def _may_be_prose(dialect: Dialect) -> bool:
-    return not dialect.header and dialect.width < 3 and dialect.separator == ","
-
-
 def _is_evident(tables: list[Preview], tree: Tree) -> bool:
     """Whether the files are a dataset of rows, though nobody has said so."""
     filled = sorted((x for x in tables if x.columns), key=lambda x: -x.file.size)
     if not any(names.kind_of(table.name) in TABLES for table in tables):
         filled = [x for x in filled if len(x.columns) > 1 and (x.rows > 2 or not x.is_json)]
-        filled = [x for x in filled if not x.dialect or not _may_be_prose(x.dialect)]
+        filled = [x for x in filled[:_FILES_AS_EVIDENCE] if not is_prose(x)]
     elif not filled:
         return not tree.kinds()["image"]
     for table in filled[:_FILES_AS_EVIDENCE]:
@@ -63,6 +59,15 @@ def _is_whole(table: Preview, splits: Splits) -> bool:
     return len(splits) > 1 and math.isclose(table.file.size, size, rel_tol=0.05)
 
 
+def _rivals(others: list[Preview], splits: Splits, trains: list[Preview]) -> list[Preview]:
+    """Larger tables, unless several splits agree: training_curve.csv may be no dataset."""
+    size, some = sum(table.file.size for table in trains), trains[:_FILES_AS_EVIDENCE]
+    rivals = [x for x in others if x.file.size > size and not x.is_related_to(trains[0])]
+    agree = (any(x.is_related_to(y) for x in own for y in some) for own in splits.values())
+    is_sure = not rivals or (len(splits) > 1 and all(agree))
+    return [] if is_sure or choices.are_features_and_labels(splits) else rivals
+
+
 def _by_split(
     tables: list[Preview], every: list[str], options: Options
 ) -> tuple[Splits, dict[str, str]]:
@@ -77,10 +82,12 @@ def _by_split(
         if len(choices.by_columns(others)) == 1:  # or else which table is meant comes first
             choices.check_split_words(others, splits, options)
         return {**splits, "train": splits["train"] + others} if others else splits, {}
-    if len(splits) == 1 and not options.tables:  # training_curve.csv may be no dataset
-        size = sum(table.file.size for table in trains)
-        if any(x.file.size > size and not x.is_related_to(trains[0]) for x in others):
-            return {"train": tables}, {}
+    if (
+        options.combine != "join"
+        and not options.tables
+        and (rivals := _rivals(others, splits, trains))
+    ):
+        return {**splits, "train": splits["train"] + rivals}, {}
     like_train = [x for x in others if x.columns and any(map(x.has_columns_of, trains[:1]))]
     wholes = [x for x in like_train if _is_whole(x, splits) and not options.tables]
     if unplaced := others if options.tables else [x for x in like_train if x not in wholes]:

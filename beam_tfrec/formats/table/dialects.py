@@ -26,6 +26,7 @@ from beam_tfrec.wording import printable
 
 _SAMPLE_ROWS = 200
 _SENTENCE_WORDS = 5
+_USUAL_LABEL = 9  # a text that is this often among the first rows is no heading
 _COMMENT_MARKS = ("#", "%", "@")  # the last two as in ARFF
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
@@ -98,7 +99,8 @@ def _are_numbers_names(numbered: list[_Column], words: set[str], first: str) -> 
     below = [bool(_YEAR.fullmatch(cell)) for column in numbered for cell in column.below]
     if all(map(_YEAR.fullmatch, tops)) and 2 * sum(below) <= len(below):
         return True if len(tops) > 1 or words or are_odd else None
-    if len(tops) > 1 and tops == list(map(str, range(len(tops)))):  # as pandas names columns
+    # As pandas names columns, and leaves its index with no name.
+    if (len(tops) > 1 or not first) and tops == list(map(str, range(len(tops)))):
         return True if words or are_odd or not first or len(tops) > 4 else None
     if words:
         return True if len(words) > len(tops) or _is_series(tops) else None
@@ -256,19 +258,16 @@ def _guess_heading(
     first, *below = rows
     columns = _columns(first, below)
     holds_names = _holds_names(columns)
-    has_words = any(column.has_word_over_values() for column in columns)
     # Joined files repeat their heading, but a list of labels repeats its first row too.
-    if (
-        holds_names
-        and not has_words
-        and sum(x.cells == first.cells for x in below) > (len(columns) > 1)
-    ):
-        holds_names = None
+    repeats = sum(row.cells == first.cells for row in below)
+    if holds_names and repeats > (len(columns) > 1):
+        if not any(map(_Column.has_word_over_values, columns)):
+            holds_names = False if len(columns) == 1 and repeats > _USUAL_LABEL else None
     if len(titles) == 1 and separator == "," and len((title := titles[0]).cells) == 1:
         # One column, whose values hold commas, looks the same.
         is_apart = title.cells[0].startswith("#") or (holds_names and title.end + 1 < first.line)
         is_apart = is_apart or (holds_names is False and len(columns) > 3)
-        if not is_apart and not has_words:
+        if not is_apart and not any(map(_Column.has_word_over_values, columns)):
             return False, _title_or_heading(title, first, source)
     if holds_names is None:
         return False, _names_or_values(first, source)

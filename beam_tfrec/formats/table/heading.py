@@ -39,7 +39,7 @@ def uncommented(row: Row, dialect: Dialect) -> Row:
     """A heading without the # that hides it from programs, unless other names have one too."""
     first, *others = row.cells
     if dialect.separator == " " and first == "#" and others:
-        return row._replace(cells=others)
+        return row._replace(cells=[name.removesuffix(",") for name in others])
     if (mark := _COMMENT_MARK.match(first)) and not any(x.startswith("#") for x in others):
         return row._replace(cells=[first[mark.end() :], *others])
     return row

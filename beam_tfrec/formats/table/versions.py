@@ -15,7 +15,7 @@ _PARTITION = re.compile(r"[^/]*=[^/]*")
 _VERSION = re.compile(
     r"(?<![a-z])(?:raw|clean(?:ed)?|(?:pre)?processed|filtered|fixed|final|orig(?:inal)?|old|backup"
     r"|copy|merged|combined|all|full|v\d+|encoded|scaled|normali[sz]ed|(?:im)?balanced|augmented"
-    r"|updated|modified|subset)(?![a-z])"
+    r"|updated|modified|subset|shuffled)(?![a-z])"
 )
 _MONTH = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
