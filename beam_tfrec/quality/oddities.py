@@ -1,6 +1,7 @@
 """Images that stand out: by a fixed limit, and also beside the rest of the dataset."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,9 +80,7 @@ def added(one: bytes, other: bytes) -> bytes:
 
 
 def usual_values(histograms: Iterable[bytes]) -> list[int]:
-    counts = np.zeros((len(_RULES), _MOST + 1), np.int64)
-    for one in histograms:
-        counts += np.frombuffer(one, "<u4").reshape(counts.shape)
+    counts = np.frombuffer(reduce(added, histograms), "<u4").reshape(len(_RULES), -1)
     return [
         int(np.searchsorted(below, rule.quantile * below[-1], "right"))
         for rule, below in zip(_RULES, counts.cumsum(1), strict=True)

@@ -8,14 +8,15 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 import numpy as np
 
-from beam_tfrec.forks import can_fork
+from beam_tfrec.forks import as_shortage, can_fork
 from beam_tfrec.storage.streams import no_temporary_file
 from beam_tfrec.threads import per_process
 
@@ -23,7 +24,8 @@ _Key = TypeVar("_Key")
 PHASES = ("Listing files", "Reading annotations", "Converting", "Publishing")
 LISTING, READING, CONVERTING, PUBLISHING = range(len(PHASES))
 _DONE, _PARTS_LEFT = 1, 3  # of a machine's counts: phase, done, total and parts left
-_REFERENCE = struct.Struct("<QQ")
+_REFERENCE = struct.Struct("<BQQ")  # a spool's number, and a start and size in it
+_SPOOLS = 16  # a file takes one write at a time, and many workers would queue for it
 _MACHINES: WeakValueDictionary[str, "Machine"] = WeakValueDictionary()
 _ARRAY, _SCALAR = range(2)  # MessagePack extension codes
 _ARRAY_FIELDS = msgspec.msgpack.Decoder(tuple[str, list[int], bytearray])
@@ -93,8 +95,8 @@ class Workers:
 class Machine(Workers):
     """Threads and forks of this process.
 
-    A local runner keeps every element in memory. So parcels wait in an
-    unnamed temporary file, and the runner gets only their offsets.
+    A local runner keeps every element in memory. So parcels wait in
+    unnamed temporary files, and the runner gets only their offsets.
     """
 
     def __init__(self, cores: int) -> None:
@@ -102,9 +104,11 @@ class Machine(Workers):
         self.buckets = self.shares = min(8 * cores, Workers.shares)
         self._token = uuid.uuid4().hex
         try:
-            self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            opening = partial(tempfile.TemporaryFile, buffering=0)
+            self._spools = [opening() for _ in range(min(cores, _SPOOLS))]
+            self._counts_lock = opening()
         except OSError as error:
-            raise no_temporary_file(error) from None
+            raise as_shortage(error) or no_temporary_file(error) from None
         self._thread_lock = per_process(threading.Lock)
         # Forks share an anonymous map. `multiprocessing`'s values and locks would need /dev/shm.
         self._counts = np.frombuffer(mmap.mmap(-1, 4 * 8), np.int64)
@@ -114,51 +118,54 @@ class Machine(Workers):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        for file in (*self._spools, self._counts_lock):
+            file.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _machine, (self._token,)
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, file: IO[bytes]) -> Iterator[None]:
         """Against threads and forks. A worker that is killed lets go of a lock on a file."""
         with self._thread_lock(), contextlib.ExitStack() as undo:
             if can_fork():
                 import fcntl
 
-                fcntl.lockf(self._spool, fcntl.LOCK_EX)
-                undo.callback(fcntl.lockf, self._spool, fcntl.LOCK_UN)
+                fcntl.lockf(file, fcntl.LOCK_EX)
+                undo.callback(fcntl.lockf, file, fcntl.LOCK_UN)
             yield
 
     def _parcels(self, encoded: list[bytes]) -> Iterable[bytes]:
         rest, sizes = memoryview(b"".join(encoded)), list(map(len, encoded))
+        spool = self._spools[number := os.getpid() % len(self._spools)]
         try:
-            with self._locked():
-                start = self._spool.seek(0, 2)
+            with self._locked(spool):
+                start = spool.seek(0, 2)
                 while rest:
-                    rest = rest[self._spool.write(rest) :]
+                    rest = rest[spool.write(rest) :]
         except OSError as error:
             raise no_temporary_file(error) from None
-        return map(_REFERENCE.pack, accumulate(sizes, initial=start), sizes)
+        return map(partial(_REFERENCE.pack, number), accumulate(sizes, initial=start), sizes)
 
     def unpack(self, parcel: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> list[Any]:
-        start, size = _REFERENCE.unpack(parcel)
+        number, start, size = _REFERENCE.unpack(parcel)
+        spool = self._spools[number]
         if hasattr(os, "pread"):  # needs no lock, for which many workers would queue
-            return super().unpack(os.pread(self._spool.fileno(), size, start), decoder)
-        with self._locked():
-            self._spool.seek(start)
-            data = self._spool.read(size)
+            return super().unpack(os.pread(spool.fileno(), size, start), decoder)
+        with self._locked(spool):
+            spool.seek(start)
+            data = spool.read(size)
         return super().unpack(data, decoder)
 
     def begin(self, phase: int, total: int = 0, parts: int = 0) -> None:
         self._counts[:] = phase, 0, total, parts
 
     def advance(self, done: int) -> None:
-        with self._locked():
+        with self._locked(self._counts_lock):
             self._counts[_DONE] += done
 
     def finish_part(self) -> None:
-        with self._locked():
+        with self._locked(self._counts_lock):
             self._counts[_PARTS_LEFT] -= 1
 
     def spare_cores(self) -> int:
