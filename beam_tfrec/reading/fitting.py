@@ -36,12 +36,11 @@ class Canvas:
         is_short = self.shorter_side is not None and self.shorter_side[0] < max(self.size)
         return self.fit == "pad" or is_short
 
-    def most_shrink(self, largest: tuple[int, int]) -> float:
-        """The factor by which no image within this height and width shrinks more, both ways."""
+    def most_shrink(self, shorter: float, longer: float) -> float:
+        """No image with these sides shrinks by a greater factor, both ways."""
         if self.shorter_side:
-            return min(largest) / self.shorter_side[0]
-        factors = (stored / side for stored, side in zip(largest, self.size, strict=True))
-        return (max if self.fit == "pad" else min)(factors)
+            return shorter / self.shorter_side[0]
+        return (longer if self.fit == "pad" else shorter) / min(self.size)
 
     def place(self, xp: Any, stored: Array, chance: Array = MIDDLE) -> Placement:
         """`chance` chooses the shorter side, and how far down and across, each from 0 to 1."""

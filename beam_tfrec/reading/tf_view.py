@@ -28,6 +28,7 @@ _AS_NUMPY = SimpleNamespace(
     sum=tf.reduce_sum,
     take=tf.gather,
 )
+_USUAL_ASPECT = 0.8  # few photographs are nearer to square
 
 
 def size_of(recipe: Recipe) -> tuple[int, int] | tuple[None, None]:
@@ -150,8 +151,10 @@ class _TensorView(View):
         formats = {name for split in catalog.splits.values() for name in split.image_formats}
         if not self.canvas or "jpeg" not in formats:
             return whole()
-        # Each branch takes time to trace, and choosing one takes time for every image.
-        most = self.canvas.most_shrink((catalog.range("height")[1], catalog.range("width")[1]))
+        # Choosing a ratio takes time for every image, so those that few could use are left out.
+        shorter, longer = sorted(catalog.range(side)[1] for side in ("height", "width"))
+        usual = shorter if self.recipe.common_size else min(shorter, _USUAL_ASPECT * longer)
+        most = self.canvas.most_shrink(usual, longer)
         ways = [partial(reduced, ratio) for ratio in JPEG_RATIOS if ratio <= max(1, most)]
         if len(ways) == 1 and not self._crops:
             return whole()
