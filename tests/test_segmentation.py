@@ -98,6 +98,8 @@ def test_every_kind_of_mask_becomes_grey_ids(converted, mask, lists, expected, n
         ("train/{}.jpg", "train_labels/{}_L.png"),
         ("data/{}_sat.jpg", "data/{}_mask.png"),
         ("img/image_{}.jpg", "gt/mask_{}.png"),
+        ("training/image_2/{}_10.png", "training/semantic/{}_10.png"),
+        ("semantic_roads/photos/{}.png", "semantic_roads/labels/{}.png"),
     ],
 )
 def test_masks_are_paired_by_name_and_the_layout_replays(tmp_path, image, name):
@@ -412,3 +414,15 @@ def test_json_names_the_classes(converted, mask, content, names):
     found, classes, _ = converted(pairs(encoded(mask)) | {"classes.json": content})
     assert (found == IDS).all()
     assert classes == list(names)
+
+
+def test_kittis_folders_are_sets_of_masks_and_no_classes(tmp_path):
+    kinds = {"instance": IDS.astype(np.uint16) * 256, "semantic": IDS, "semantic_rgb": RGB[IDS]}
+    files = {}
+    for kind, mask in kinds.items():
+        files |= pairs(*[encoded(mask)] * 3, name=f"{kind}/{{}}.png", image="image_2/{}.png")
+    source = write(tmp_path / "in", files)
+    objects, classes, _ = offered(None, source, tmp_path / "out", "several sets")
+    assert offered(None, source, tmp_path / "out", "number objects", **objects)
+    convert(None, source, tmp_path / "out", **classes)
+    assert [(x == IDS).all() for x in masks_of(tmp_path / "out").values()] == [True] * 3

@@ -24,7 +24,8 @@ _WORD = (
     r"(?:mask|label|annotation|annot|anno?|seg(?:mentation|map)?(?:class|object)?|trimap|manual"
     r"|ground[ _-]?truth|gt(?:fine|coarse)?)s?"
 )
-_IN_FOLDER = re.compile(rf"(?i)(?:(?<![a-z])|(?<=train)|(?<=val)|(?<=test)){_WORD}(?![a-z])")
+_FOLDER_WORD = rf"(?:{_WORD}|(?:semantic|instance|panoptic)s?)"
+_IN_FOLDER = re.compile(rf"(?i)(?:(?<![a-z])|(?<=train)|(?<=val)|(?<=test)){_FOLDER_WORD}(?![a-z])")
 _ENDING = re.compile(rf"(?i)(?<=[^ _.-])(?:[ _.-]+|(?<=\d)){_WORD}(?:\d?|[ _.-]+[a-z]+|_\d)$")
 _BEGINNING = re.compile(rf"(?i){_WORD}(?:[ _.-]+(?=.)|(?=\d))")
 _ANY_ENDING = re.compile(r"(?<=.)[ _.-]+[^\W_]*[^\W\d_][^\W_]*$")
