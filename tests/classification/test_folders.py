@@ -105,6 +105,11 @@ def test_other_folders_are_not_classes(tmp_path, home, others):
     assert codes(tmp_path) == ["annotation_missing"] * len(others)
 
 
+def test_a_test_folder_may_lie_among_the_classes(tmp_path):
+    names = filled("cat", "dog", "test/cat", "test/dog")
+    assert summary(converted(tmp_path, names, format=None)) == {"train": BOTH, "test": BOTH}
+
+
 def test_a_few_screenshots_beside_the_classes_are_none(tmp_path):
     found = converted(tmp_path, [*filled("cat", "dog", count=4), "screenshots/app.png"])
     assert {name for name, _ in found.values()} == {"cat", "dog"}
@@ -137,7 +142,7 @@ def test_like_names_in_one_split_stay_apart(tmp_path, classes):
 @pytest.mark.parametrize(
     ("loose", "test"),
     [
-        (["cat_1", "Dog (2)"], {"test": "cat dog"}),
+        (["cat_1", "dog (2)"], {"test": "cat dog"}),
         (["cat_test", "dog_test"], {"test": "cat dog"}),
         (["cat_food", "dog_bowl"], {}),
     ],

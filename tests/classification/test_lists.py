@@ -164,6 +164,14 @@ def test_lists_of_splits_divide_class_folders(tmp_path, ending):
     assert summary(found) == {"train": "cat cat dog", "test": "dog"}
 
 
+def test_another_machines_folders_may_be_named_like_the_datasets(tmp_path):
+    names = [*filled("data/cat", "data/dog"), "test/a.jpg", "test/b.jpg"]
+    rows = [f"/home/test/pets/{x} {k}" for x, k in zip(names, "001101", strict=True)]
+    files = {"data/train.txt": "\n".join(rows[:4]), "data/val.txt": "\n".join(rows[4:])}
+    found = converted(tmp_path, names, files | {"data/classes.txt": "cat\ndog"})
+    assert summary(found) == {"train": "cat cat dog dog", "val": "cat dog"}
+
+
 def test_folders_and_a_list_that_disagree_are_asked_about(tmp_path):
     files = {"x.csv": "path,ill\nscans/0.jpg,no\nscans/1.jpg,yes\nshots/0.jpg,no\nshots/1.jpg,no"}
     _, readings = answered(make(tmp_path, filled("scans", "shots"), files))

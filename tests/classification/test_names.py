@@ -23,6 +23,22 @@ def test_a_longer_id_may_follow_the_class(tmp_path, id):
     assert summary(converted(tmp_path, names, format=None)) == {"train": "cat cat dog dog"}
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["User.1.1", "User.1.2", "user.2.1", "user.2.2"], {"train": "1 1 2 2"}),
+        (["0_1", "0_1 copy", "1_1 copy 2", "1_2 - Copy (2)"], {"train": "0 0 1 1"}),
+        (["train_a_1", "train_b_1", "test_a_1", "test_b_1"], {"train": "a b", "test": "a b"}),
+        (
+            ["val/val_a_1", "val/val_b_1", "train/train_a_1", "train/test_b_1"],
+            {"train": "a b", "val": "a b"},
+        ),
+    ],
+)
+def test_other_conventions_of_names(tmp_path, names, expected):
+    assert summary(converted(tmp_path, [f"{x}.jpg" for x in names], format=None)) == expected
+
+
 def test_a_pattern_finds_the_label(tmp_path):
     found = converted(tmp_path, ["7-dog.jpg", "8-cat.jpg", "cover.jpg"], label_pattern=r"-(\w+)")
     assert found == {("train", "7-dog.jpg"): ("dog", 1), ("train", "8-cat.jpg"): ("cat", 0)}
@@ -44,7 +60,8 @@ def test_test_images_that_fit_by_chance_are_unlabelled(tmp_path):
             [f"{id}{copy}" for id in (1060, 1061) for copy in ("", "-1", "-2")],
             "1060 1060 1061 1061",
         ),
-        (["train_a_1", "train_b_1", "test_a_1", "test_b_1"], "test_a test_b train_a train_b"),
+        (["train_car_1", "train_stop_1"], "train_car train_stop"),
+        (["Shot_1_1", "Shot_2_1", "shot_1_2", "shot_2_2"], "Shot Shot shot shot"),
         (["123_456", "123_457", "208_495", "208_496"], "123 123 208 208"),
         (["n0044076_tench", "n0144076_hen", "n0244076_sea_lion"], "hen sea_lion tench"),
     ],

@@ -36,6 +36,14 @@ def _has_splits(folder: str, images: Images) -> bool:
     return any(map(images.split, images.subfolders[folder]))
 
 
+def _held_out_classes(folder: str, siblings: list[str], images: Images) -> list[str]:
+    """Those of a test/ that lies among the same classes' folders for training."""
+    inside = images.subfolders[folder]
+    is_held_out = images.split(folder) not in (None, "train") and len(inside) > 1
+    others = _classes([x for x in siblings if not images.split(x)]) if is_held_out else set()
+    return inside if _classes(inside) <= others else []
+
+
 def _outermost(home: str, images: Images) -> list[str]:
     """The first folders below `home` that do more than wrap others, or divide them."""
     inside = images.subfolders[home]
@@ -44,7 +52,7 @@ def _outermost(home: str, images: Images) -> list[str]:
         folder_names.is_part(base_name(x)) and not _has_splits(x, images) for x in inside
     )
     if len(inside) > 1 and not are_splits and not are_parts:
-        return inside
+        return [y for x in inside for y in _held_out_classes(x, inside, images) or [x]]
     deeper = [folder for x in inside for folder in _outermost(x, images)]
     return deeper if are_splits or are_parts or len(_classes(deeper)) > 1 else inside
 

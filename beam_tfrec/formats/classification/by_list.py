@@ -299,9 +299,10 @@ def _held_out_split(listed: FoundList, images: Images) -> str | None:
     """That of the images that it names, which may lie in a folder such as bikes_test."""
     folders = set(map(names.folder_of, listed.named))
     found = {images.split_around(x) or split_in_name(names.base_name(x)) for x in folders}
+    is_apart = len(found) == 1 and folders.isdisjoint(images.wanted)
     if listed.split:
-        return listed.split if listed.split in found else None
-    return found.pop() if len(found) == 1 and folders.isdisjoint(images.wanted) else None
+        return listed.split if listed.split in found or is_apart else None
+    return found.pop() if is_apart else None
 
 
 def with_held_out_labels(
@@ -316,7 +317,7 @@ def with_held_out_labels(
     layout, classes = candidate.layout, set(candidate.labels.values())
     for listed in lists:
         split = _held_out_split(listed, images)
-        own = (x for x in listed.named if images.split_around(x) in (split, None))
+        own = [x for x in listed.named if images.split_around(x) in (split, None)] or listed.named
         if not split or not candidate.labels.keys().isdisjoint(own):
             continue
         values = {x: set(listed.table.values(x)) for x in listed.other_columns}

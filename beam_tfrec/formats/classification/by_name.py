@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -13,13 +13,15 @@ from beam_tfrec.formats.shared import names
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.plausibility import implausibility, some_names
 from beam_tfrec.layout import flag_text, within
-from beam_tfrec.splits import split_of_folder
+from beam_tfrec.splits import split_in_name, split_of_folder
 
-_NAME_THEN_NUMBER = r"^(\D+?)[\s._-]*\(?\d+\)?\.\w+$"  # cat.12, cat0002, great_dane_7, cat (3)
-# cat_2_15, cat_20240101-1200, and a hash or a UUID
-_NAME_THEN_ID = r"^(\D+?)[\s._-](?:\d+(?:[\s._-]\d+)+|[\da-f-]{16,})\.\w+$"
-_CLASS_THEN_NUMBER = r"^(\d{1,3})[._-]\d+\.\w+$"  # 3_1234
-_CONVENTIONS = _NAME_THEN_NUMBER, _NAME_THEN_ID, _CLASS_THEN_NUMBER
+_END = r"(?i:[ -]+copy(?: \d+)?)?(?: \(\d+\))?\.\w+$"  # with what a file manager adds to a copy
+_NAME_THEN_NUMBER = r"^(\D+?)[\s._-]*\(?\d+\)?" + _END  # cat.12, cat0002, great_dane_7, cat (3)
+_SPLIT_THEN_NAME = r"^(?i:train|val|valid|test)[._-]" + _NAME_THEN_NUMBER[1:]  # train_cat_1
+# 3_1234, and User.3.12 as OpenCV's face recognisers have it
+_CLASS_THEN_NUMBER = r"^(?i:(?:user|class|label)[._-]?)?(\d{1,3})[._-]\d+" + _END
+_NAME_THEN_ID = r"^(\D+?)[\s._-](?:\d+(?:[\s._-]\d+)+|[\da-f-]{16,})" + _END  # cat_2_15, cat.HASH
+_CONVENTIONS = _NAME_THEN_NUMBER, _SPLIT_THEN_NAME, _CLASS_THEN_NUMBER, _NAME_THEN_ID
 _SPARSEST_IDS = 10  # class ids count from 0 or 1, though some may be absent
 # No convention, but worth offering: the first or the last word, and all but that.
 _OTHER_PATTERNS = (
@@ -28,6 +30,7 @@ _OTHER_PATTERNS = (
     r"^(.+)[\s._-].+\.",
     r"^[^\s._-]+[\s._-](.+)\.",
 )
+_SPELLINGS: list[Callable[[str], str]] = [str, str.lower, lambda name: name.removesuffix("s")]
 _WITHOUT_EXTENSION = (r"^([^\s._-]+)[\s._-]", r"[\s._-]([^\s._-]+)$")
 
 
@@ -47,10 +50,14 @@ def _labelled_folders(labels: dict[str, str], images: Images) -> set[str]:
 
 def _candidate(pattern: str, folders: set[str], images: Images) -> Candidate:
     labels = {x: y for x, y in _labels(pattern, images).items() if names.folder_of(x) in folders}
+    splits = images.splits(folders)
+    if pattern == _SPLIT_THEN_NAME and not splits:
+        for glob in sorted({re.sub(r"([._-])[^/]*$", r"\1*", image) for image in labels}):
+            splits.setdefault(split_in_name(names.base_name(glob)) or "", []).append(glob)
     layout = ClassificationLayout(
         images=tops(folders),
         label_pattern=pattern,
-        splits=images.splits(folders),
+        splits=splits,
         unlabelled=images.apart_from(folders),
     )
     return Candidate(layout, flag_text("label_pattern", pattern), labels)
@@ -66,12 +73,14 @@ def _doubt(candidate: Candidate, images: Images) -> str | None:
     labels, pattern = candidate.labels, candidate.layout.label_pattern
     classes = set(labels.values())
     if pattern == _CLASS_THEN_NUMBER:
-        numbers = {names.stem(image)[len(label) + 1 :] for image, label in labels.items()}
+        numbers = {re.findall(r"\d+", names.stem(image))[1] for image in labels}
         are_ids = max(map(int, classes)) < _SPARSEST_IDS * len(classes)
         is_convention = are_ids and len(classes) <= len(numbers)
     else:
         are_generic = any(map(folder_names.is_generic_prefix, classes))
-        is_convention = pattern in _CONVENTIONS and not are_generic
+        are_several = len(set(map(str.lower, classes))) > 1
+        is_divided = pattern != _SPLIT_THEN_NAME or len(candidate.layout.splits) > 1  # train_car_1
+        is_convention = pattern in _CONVENTIONS and are_several and is_divided and not are_generic
     if not is_convention:
         return f"It is not clear that names such as {min(labels)} hold classes"
     if images.coverage(labels) < NEARLY_ALL:
@@ -118,28 +127,27 @@ def candidates(images: Images, given: set[str]) -> Iterator[Candidate]:
 
 def with_named_images(candidate: Candidate, images: Images) -> ClassificationLayout:
     """A split without class folders may start its files' names with the classes of the others."""
-    layout, classes = candidate.layout, set(candidate.labels.values())
-    spelt = {y: x for x in classes for y in (x.lower(), x.capitalize(), x.removesuffix("s"))}
-    spelt = {y: x for y, x in spelt.items() if len(y) > 1} | {x: x for x in classes}
-    words = sorted((x for x in spelt if not x[0].isdigit()), key=lambda x: (-len(x), x))
-    # No other word may follow, since cat_food and cat_and_dog are no cats.
-    pattern = rf"^({'|'.join(map(re.escape, words))})(?i:[\W\d_]|test|val)*\.\w+$"
-    loose = [x for x in images.sample if x not in candidate.labels and images.split_around(x)]
-    labels = {x: label for x in loose if (label := label_in_name(x, pattern))}
-    counts = images.estimate(labels)
-    folders = {x for x, count in counts.items() if count >= NEARLY_ALL * images.counts[x]}
-    folders = {x for x in folders if x in within(layout.unlabelled)}
-    if not folders or len(set(labels.values())) < 2:
-        return layout
-    rest = [x for x in images.counts if x in folders or x not in within(layout.unlabelled)]
-    return replace(
-        layout,
-        images=sorted({*layout.images, *folders}),
-        splits=images.with_splits(layout.splits, folders),
-        label_pattern=pattern,
-        class_names=layout.class_names | {x: y for x, y in spelt.items() if x != y},
-        unlabelled=images.apart_from(rest),
-    )
+    layout, unlabelled = candidate.layout, within(candidate.layout.unlabelled)
+    loose = [x for x in images.sample if x in unlabelled and images.split_around(x)]
+    classes = sorted({*candidate.labels.values()}, key=lambda x: (-len(x), x))
+    for spell in _SPELLINGS:
+        spelt = {spell(x): x for x in classes if not x[0].isdigit()}
+        # No other word may follow, since cat_food and cat_and_dog are no cats.
+        pattern = rf"^({'|'.join(map(re.escape, spelt))})(?i:[\W\d_]|test|val)*\.\w+$"
+        labels = {x: label for x in loose if (label := label_in_name(x, pattern))}
+        counts = images.estimate(labels)
+        folders = {x for x, count in counts.items() if count >= NEARLY_ALL * images.counts[x]}
+        if folders and len(spelt) == len(classes) and len({*labels.values()}) > 1:
+            labelled = [x for x in images.counts if x in folders or x not in unlabelled]
+            return replace(
+                layout,
+                images=sorted({*layout.images, *folders}),
+                splits=images.with_splits(layout.splits, folders),
+                label_pattern=pattern,
+                class_names=layout.class_names | {x: y for x, y in spelt.items() if x != y},
+                unlabelled=images.apart_from(labelled),
+            )
+    return layout
 
 
 def chosen(pattern: str, images: Images) -> Candidate:

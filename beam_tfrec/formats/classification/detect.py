@@ -225,11 +225,12 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
     used = set(candidate.labels.values())
     own = own_class_list(tree, options, used, "classification", {x.file for x in found})
     file = tree.file(own) if own else classes_file(options)
-    if listed := file and read_classes(file, "classification"):
+    listed = read_classes(file, "classification") if file else None
+    if listed:
         candidate = candidate._replace(layout=_with_classes(candidate, own, listed))
     layout = candidate.layout
     if not layout.columns:
-        renamed = names_by_id(listed) | (options.rename_classes or {})
+        renamed = names_by_id(listed) | dict(options.rename_classes or {})
         layout = by_list.with_held_out_labels(candidate, lists, images, renamed, asks=not answered)
     if layout.class_folders and not layout.columns:
         layout = by_name.with_named_images(candidate, images)

@@ -1,7 +1,7 @@
 """The images that a reading has to fit, and a reading with what speaks against it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from beam_tfrec.formats.classification import folder_names
@@ -15,6 +15,7 @@ from beam_tfrec.wording import plural
 
 NEARLY_ALL = 0.9
 _FILES_COMPARED = 8
+_Folders = Collection[str] | PathMap[bool]
 
 
 class Candidate(NamedTuple):
@@ -89,7 +90,7 @@ class Images:
         is_whole = any(self.are_copies(within(hints), within(alike.keys() - hints.keys())))
         return found if is_whole else alike
 
-    def are_copies(self, folders: Container[str], originals: Container[str]) -> Iterator[bool]:
+    def are_copies(self, folders: _Folders, originals: _Folders) -> Iterator[bool]:
         """For each sampled image of these folders, whether those hold it too, under its class."""
         one, other = (
             {

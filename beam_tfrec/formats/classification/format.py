@@ -90,8 +90,8 @@ class Classification(ListedImages[ClassificationLayout]):
         return super().without_annotation(image)
 
     def splits_by_folder(self, sample: Sample) -> tuple[str, ...]:
-        folder = names.folder_of(sample.file.name if sample.file else sample.source)
-        inner = (x for x, globs in self._split_globs.items() if matching_folder(folder, globs))
+        path = sample.file.name if sample.file else sample.source
+        inner = (x for x, globs in self._split_globs.items() if matching_folder(path, globs))
         return tuple(inner) or super().splits_by_folder(sample)
 
     def filename(self, image: File) -> str:

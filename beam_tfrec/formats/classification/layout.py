@@ -79,7 +79,7 @@ class ListLayout(ImageLayout, frozen=True, kw_only=True):
 
 
 class ClassificationLayout(ListLayout, frozen=True, kw_only=True, tag="classification"):
-    """A split's folder may be a glob, such as */train, where it lies inside the classes'."""
+    """A split may be a glob: */train for folders inside the classes', or train_* for files."""
 
     class_folders: list[str] = []  # globs
     label_pattern: str | None = None  # for images outside those
@@ -98,7 +98,8 @@ class ClassificationLayout(ListLayout, frozen=True, kw_only=True, tag="classific
 
     def describe(self) -> Iterator[tuple[str, str]]:
         sources = [f"the folders {some_paths(self.class_folders)}"] if self.class_folders else []
-        sources += [f"file names, by {self.label_pattern}"] if self.label_pattern else []
+        if self.label_pattern:
+            sources += ["file names" if sources else f"file names, by {self.label_pattern}"]
         sources += sorted({x.describe() for x in self.columns.values() if x.has_labels})
         yield "Labels", "; ".join(sources)
         if self.class_names:

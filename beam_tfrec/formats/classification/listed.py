@@ -63,6 +63,17 @@ class ListedImages(ImageFiles[_Layout]):
         super().__init__(layout, tree, options)
         if not all(columns.has_samples for columns in layout.columns.values()):
             self.listed_folders = ("",)
+        self._folders = set(tree.folders("image"))
+        self._folder_names = {name for folder in self._folders for name in folder.split("/")}
+
+    def _own_path(self, path: str) -> str:
+        """Less another machine's folders above the dataset, which may be named like its own."""
+        parts = path.split("/")
+        for start in range(1, len(parts) - 1):
+            is_own = "/".join(parts[start:-1]) in self._folders
+            if is_own and parts[start - 1] not in self._folder_names:
+                return "/".join(parts[start:])
+        return path
 
     def with_labels(self, sample: Sample, labels: list[str]) -> Sample:
         return sample
@@ -84,7 +95,8 @@ class ListedImages(ImageFiles[_Layout]):
             yield from self._annotations(listed, _values(listed, kept, content))
             return
         for entry in listed.entries():
-            yield from (SplitLine(entry.path, x, file.name) for x in self._splits(file.name, entry))
+            path = self._own_path(entry.path)
+            yield from (SplitLine(path, x, file.name) for x in self._splits(file.name, entry))
 
     def _splits(self, source: str, entry: Entry) -> tuple[str, ...]:
         named = written_split(entry.split)
@@ -125,4 +137,4 @@ class ListedImages(ImageFiles[_Layout]):
                 sample = unlabelled(sample)
             elif columns.has_labels:
                 sample = self.with_labels(sample, [x for row in rows for x in entries[row].labels])
-            yield Annotation(sample, entry.path)
+            yield Annotation(sample, self._own_path(entry.path))
