@@ -72,7 +72,7 @@ def parse_xml(data: bytes) -> Element:
         if not data.strip():
             raise malformed("The file is empty") from None
         raise malformed(f"The XML is malformed: {error.msg}") from None
-    for entity in root.iter(etree.Entity):
+    for entity in root.iter(etree.Entity) if b"&" in data else ():
         raise malformed(
             f"Line {entity.sourceline} uses the entity {entity.text}, which is not read"
         )
