@@ -97,6 +97,17 @@ def test_labelme_points_are_keypoints_of_their_objects(tmp_path):
     assert codes(tmp_path / "out") == {"shape_dropped": 1}
 
 
+def test_a_point_just_outside_its_box_is_still_a_keypoint(tmp_path):
+    [record] = converted(tmp_path, labelme(DOG, shape("nose", "point", 34, 10))).values()
+    assert points_of(record) == [("nose", 34, 10, 2)]
+
+
+def test_a_mask_is_not_taken_for_the_image_of_its_name(tmp_path):
+    files = {"json/a.json": labelme(DOG, imagePath="a.png")["a.json"], "rgb/a.jpg": picture(1)}
+    [record] = converted(tmp_path, files | {"mask/a.png": picture(2, format="PNG")}).values()
+    assert record["image/encoded"] == [picture(1)]
+
+
 def test_points_alone_are_the_keypoints_of_their_group(tmp_path):
     pose = [("nose", 10, 10), ("tail", 30, 20)]
     shapes = [shape(name, "point", x + n, y, group_id=n) for n in (0, 5) for name, x, y in pose]

@@ -154,3 +154,26 @@ def test_a_column_that_is_not_there_is_named(tmp_path):
     source = write(tmp_path / "in", dataset("voc") | COLUMN)
     with pytest.raises(DatasetError, match=r"info\.csv has no 'set', but image, split"):
         convert(None, source, tmp_path / "out", split_of="meta/info.csv:set:test=test")
+
+
+@pytest.mark.parametrize("settings", ["train: train/images\nval: val/images", "train: .\nval: ."])
+def test_yolo_keeps_to_its_folders(tmp_path, settings):
+    files = dataset("yolo", homes=["train"] * 3 + ["val"] * 2) | LISTS
+    source = write(tmp_path / "in", files | {"data.yaml": f"names: [a]\n{settings}"})
+    assert sizes(source, tmp_path / "out") == {"train": 3, "val": 2}
+
+
+def test_cvat_keeps_to_its_subsets(tmp_path):
+    files = dataset("cvat") | {"test.csv": "a\nb\n"}
+    marked = files["annotations.xml"].replace('e.jpg"', 'e.jpg" subset="val"')
+    source = write(tmp_path / "in", files | {"annotations.xml": marked})
+    assert sizes(source, tmp_path / "out") == {"train": 4, "val": 1}
+
+
+def test_a_coco_file_in_no_split_adds_no_classes(tmp_path):
+    files = dataset("coco")
+    files["train.json"] = files.pop("boxes.json")
+    other = _index("coco", ["z.jpg"])["boxes.json"].replace('"a"', '"b"')
+    source = write(tmp_path / "in", files | {"crops/z.jpg": picture(9), "crops/all.json": other})
+    assert [x["name"] for x in convert(None, source, tmp_path / "out")["classes"]] == ["a"]
+    assert sizes(source, tmp_path / "out", split_of="crops=val") == {"train": 5, "val": 1}

@@ -251,6 +251,16 @@ def test_cvats_export_of_masks_is_recognised(converted):
     assert found.max() == 2
 
 
+def test_cvats_objects_take_their_classes_from_its_colours(tmp_path):
+    colours = np.array([(0, 0, 0), (250, 50, 83), (9, 9, 200)], np.uint8)
+    files = pairs(encoded(colours[IDS]), name="SegmentationClass/{}.png", image="JPEGImages/{}.jpg")
+    files["SegmentationObject/0.png"] = in_voc(IDS)
+    files["labelmap.txt"] = "background:0,0,0::\nsaw:9,9,200::\ntool:250,50,83::"
+    convert(None, write(tmp_path / "in", files), tmp_path / "out", masks=True)
+    [record] = Records(tmp_path / "out")
+    assert record["image/object/class/text"] == [b"tool", b"saw"]
+
+
 def test_each_year_of_a_devkit_has_its_own_masks_of_objects(tmp_path):
     years = {"kit/VOC2007": (8, 8, 32, 24), "kit/VOC2012": (40, 32, 64, 48)}
     for number, (year, box) in enumerate(years.items(), 1):

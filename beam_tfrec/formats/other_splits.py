@@ -45,14 +45,25 @@ class _Samples:
         self.share_files = format.reads_split_lists and not format.has_file_each
 
     @cached_property
+    def _listed(self) -> tuple[set[str], set[str]]:
+        """The stems of annotated images, and the splits that files of many annotations name."""
+        if not self.share_files:
+            return {stem_of(x.name.removesuffix(".json")) for x in self.annotations}, set()
+        stems, splits = set(), set[str]()
+        for item in (item for file in self.annotations for item in self._format.parse(file)):
+            if isinstance(item, Annotation):
+                stems.add(stem_of(item.image_path))
+                splits.update(item.sample.splits)
+        return stems, splits
+
+    @cached_property
     def annotated(self) -> list[File]:
-        """The images that are known to be. This may read files that annotate many."""
-        paths: Iterable[str] = (file.name for file in self.annotations)
-        if self.share_files:
-            items = (item for file in self.annotations for item in self._format.parse(file))
-            paths = (item.image_path for item in items if isinstance(item, Annotation))
-        stems = {stem_of(path.removesuffix(".json")) for path in paths}
-        return [x for x in self.images if stem_of(x.name) in stems] or self.images
+        """The images that are known to be. This may read every annotation, so it comes last."""
+        return [x for x in self.images if stem_of(x.name) in self._listed[0]] or self.images
+
+    @property
+    def name_own_splits(self) -> bool:
+        return bool(self._listed[1] - {"train"})
 
 
 def _division(named: dict[str, tuple[str, set[str]]], *, is_plain: bool) -> _Division:
@@ -247,7 +258,7 @@ def _ask_about_folders(format: ImageFiles[Any], samples: _Samples, tree: Tree) -
             titles = set(map(names.base_name, found))
             found |= {x: y for x, y in of_images.items() if names.base_name(x) in titles}
         elif samples.share_files:
-            found = held_out(samples.annotated)
+            found = {} if samples.name_own_splits else held_out(samples.annotated)
     if found:
         doubt = f"The samples in {some_paths(found)} may not be meant for train."
         raise _question(doubt, [found], "They are kept apart, and the rest is train.")
@@ -262,8 +273,9 @@ def find(format: Format[Any], tree: Tree) -> dict[str, list[str]]:
         return {}
     if "train" not in layout.splits:
         _ask_about_folders(format, samples, tree)
-    own = {format.splits.get(file.name) or ("train",) for file in samples.annotations}
-    if not format.reads_split_lists or format.listed_folders or own != {("train",)}:
+    placed = [x for x in samples.annotations if x.name in format.splits] or samples.images
+    own = {split for file in placed for split in format.splits.get(file.name) or ()}
+    if not format.reads_split_lists or format.listed_folders or own - {"train"}:
         return {}
     found: dict[object, _Division] = {}
     is_settled = False
@@ -274,12 +286,14 @@ def find(format: Format[Any], tree: Tree) -> dict[str, list[str]]:
         if adds and _holds_out(division, outcome) and outcome not in found:
             is_settled = not found and not layout.splits and _is_whole(division, outcome)
             found[outcome] = division
+    if not found or samples.name_own_splits:
+        return {}
     choices = [division.splits for division in found.values()]
-    if choices and not is_settled:
+    if not is_settled:
         doubt = f"{some_paths(dict.fromkeys(map(_title, choices[0])))} may divide the samples."
         raise _question(doubt, choices, "These give the splits.")
     splits = defaultdict(list)
-    for entry, split in choices[0].items() if choices else ():
+    for entry, split in choices[0].items():
         splits[split].append(entry)
     return dict(splits)
 

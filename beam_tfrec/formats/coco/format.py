@@ -11,7 +11,7 @@ from beam_tfrec.formats.shared import index_files, names, shapes
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.image_files import ImageFiles, ImageLayout, no_images
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.layout import Reading
+from beam_tfrec.layout import Reading, within
 from beam_tfrec.model import File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
 
@@ -60,16 +60,23 @@ class Coco(ImageFiles[CocoLayout]):
         masks = [x for x in tree.folders("image") if names.base_name(x).startswith("panoptic_")]
         if not (images := [x for x in tree.folders("image") if x not in masks]):
             raise no_images(tree)
+        splits, given = files.splits_of(chosen), within(options.split_of or ())
+        # No sample of such a file would be written, and so its classes are not the dataset's.
+        homes = set(images) if "train" in splits.values() else ()
+        apart = [x for x in chosen if names.folder_of(x) in homes and x not in splits]
+        apart = [x for x in apart if names.folder_of(x) and x not in given]
+        chosen = [x for x in chosen if x not in apart]
         ignored = {file.name: f"It holds {content}" for file, content in found.items()}
         ignored |= dict.fromkeys(candidates, f"Files such as {chosen[0]} hold the instances")
         for name in candidates:
             if "keypoints" in names.base_name(name):
                 ignored[name] = "It holds keypoints, which are written if --annotations chooses it"
+        ignored |= dict.fromkeys(apart, "It is in none of the splits; --split_of gives it one")
         ignored |= dict.fromkeys(masks, "It is a segmentation mask")
         layout = CocoLayout(
             images=tops(images, masks),
             annotations=chosen,
-            splits=index_files.with_image_folders(files.splits_of(chosen), images),
+            splits=index_files.with_image_folders(splits, images),
             ignored={path: reason for path, reason in ignored.items() if path not in chosen},
             box_units="fractions" if options.box_units == "fractions" else "pixels",
         )

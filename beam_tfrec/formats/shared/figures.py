@@ -16,6 +16,7 @@ from beam_tfrec.model import Box, Sample
 
 Point = tuple[float, float, int]  # x, y and visibility
 _ELLIPSE_CORNERS = 128
+_SLACK = 0.1  # of a box's longer side: the tip of a nose or a tail is often drawn just outside
 
 
 class Figure(NamedTuple):
@@ -103,15 +104,23 @@ def _objects(figures: Sequence[Figure]) -> Iterator[_Object]:
 
 
 def _owner(figure: Figure, objects: list[_Object]) -> int | None:
-    """The one object of a point's group, or else the one whose box holds it."""
+    """The one object of a point's group, or else the one whose box holds it, or nearly does."""
     if not figure.keypoints:
         return None
     x, y, _ = next(iter(figure.keypoints.values()))
     grouped = [n for n, one in enumerate(objects) if figure.group and one.group == figure.group]
-    near = grouped or range(len(objects))
-    if len(grouped) != 1:
-        near = [n for n in near if _overlap(objects[n].edges, (x, y, x, y))]
-    return near[0] if len(near) == 1 else None
+    if len(grouped) == 1:
+        return grouped[0]
+    for slack in (0, _SLACK):
+        boxes = ((n, objects[n].edges) for n in grouped or range(len(objects)))
+        near = [
+            n
+            for n, box in boxes
+            if _overlap(box, (x, y, x, y), slack * max(box[2] - box[0], box[3] - box[1]))
+        ]
+        if near:
+            return near[0] if len(near) == 1 else None
+    return None
 
 
 def _give_points(sample: Sample, figures: Sequence[Figure], objects: list[_Object]) -> Sample:

@@ -20,6 +20,7 @@ from beam_tfrec.splits import (
 _Candidate = TypeVar("_Candidate")
 _Closeness = tuple[int, int] | None
 _FEW = 8
+_OF_MASKS = re.compile(r"mask|segmentation|truth|^gt$")
 
 
 def is_image_folder(name: str) -> bool:
@@ -119,7 +120,7 @@ class Nearness:
     def closest(
         self, path: str, home: str, split: str | None, candidates: Candidates[_Candidate]
     ) -> list[_Candidate]:
-        """The candidates that fit best: by folder, then by exact name, then by extension."""
+        """The candidates that fit best: by folder, exact name and extension, and masks last."""
         written = names.folder_of(path)
         near = candidates.near(written, home)
         scored = self._eligible(home, written, split, near)
@@ -131,7 +132,10 @@ class Nearness:
         def fit(closeness: tuple[int, int], name: str) -> tuple[object, ...]:
             same_name = names.base_name(name) == names.base_name(path)
             same_stem = names.stem(name) == names.stem(path)
-            return closeness, same_name, same_stem, names.suffix(name) == names.suffix(path)
+            same_suffix = names.suffix(name) == names.suffix(path)
+            unasked = marks_of(names.folder_of(name)) - marks_of(home) - marks_of(written)
+            is_mask = names.suffix(name) == "png" and any(map(_OF_MASKS.search, unasked))
+            return not is_mask, closeness, same_name, same_stem, same_suffix
 
         best = max(fit(closeness, name) for closeness, name, _ in scored)
         return [candidate for closeness, name, candidate in scored if fit(closeness, name) == best]

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from beam_tfrec.errors import DatasetError
 from beam_tfrec.features.image import read_image
 from beam_tfrec.findings import Rejection, flag
-from beam_tfrec.formats.shared import class_lists, names, text
+from beam_tfrec.formats.shared import names, text
 from beam_tfrec.formats.shared.folders import split_folders, tops
-from beam_tfrec.formats.shared.format import Role, fitting_class_list, own_class_lists
+from beam_tfrec.formats.shared.format import Role, classes_file, fitting_class_list, own_class_lists
 from beam_tfrec.formats.shared.image_files import ImageFiles, ImageLayout, is_named, no_images
 from beam_tfrec.formats.shared.nearness import Candidates
 from beam_tfrec.formats.shared.tree import Tree, head
@@ -98,12 +98,10 @@ class Voc(ImageFiles[VocLayout]):
         self._input, self._objects = tree.input, layout.object_masks if options.masks else []
         self._in_objects = within(self._objects)
         self._in_classes = within(map(_class_folder, self._objects))
-        self._class_names: dict[int, str] = {}
+        self._legend = masks.Legend()
         if self._objects:
-            own = (
-                class_lists.read_classes(tree.file(x), self.task) if (x := layout.classes) else None
-            )
-            self._class_names = dict(listed.entries) if (listed := own or self.given) else {}
+            listed = tree.file(layout.classes) if layout.classes else classes_file(options)
+            self._legend = masks.legend_of(listed) if listed else self._legend
 
     def role(self, file: File, kind: str) -> Role | None:
         if self._objects and kind == "image":
@@ -137,7 +135,7 @@ class Voc(ImageFiles[VocLayout]):
             return []
         of_classes = self._input.find(_class_folder(file.name))
         try:
-            sample = masks.without_xml(file, of_classes, self._class_names)
+            sample = masks.without_xml(file, of_classes, self._legend)
         except Rejection as rejection:
             sample = flag(Sample(file.name), rejection.code, rejection.detail)
         return [Annotation(sample, f"{names.stem(file.name)}.xml")]

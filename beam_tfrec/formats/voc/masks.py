@@ -1,8 +1,8 @@
 """SegmentationObject, whose masks number an image's objects, and SegmentationClass beside it."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from beam_tfrec.features import mask_pixels
 from beam_tfrec.features.mask_pixels import IGNORE
 from beam_tfrec.findings import Rejection
+from beam_tfrec.formats.shared import class_lists
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.voc import xml
 from beam_tfrec.formats.voc.palette import COLOURS
@@ -44,14 +45,15 @@ def has_standard_classes(tree: Tree) -> bool:
     return len(used) > 1 and used.issubset(STANDARD_CLASSES)
 
 
-def _ids(file: File) -> Any:
+def _ids(file: File, palette: Mapping[int, int] = _IDS) -> Any:
     """CVAT saves the palette's colours in place of its indexes."""
     runs = mask_pixels.decode(file)
     ids = runs.meant(by_colour=runs.kind == "colour").tolist()
     if runs.kind == "colour":
-        if not _IDS.keys() >= set(ids):
-            raise mask_pixels.unreadable(f"{file.name} has colours that are not in VOC's palette")
-        ids = [_IDS[colour] for colour in ids]
+        if unknown := set(ids) - palette.keys():
+            detail = f"{file.name} has #{min(unknown):06x}, a colour that stands for nothing"
+            raise mask_pixels.unreadable(detail)
+        ids = [palette[colour] for colour in ids]
     return runs.painted(np.array(ids, np.uint8))
 
 
@@ -91,17 +93,36 @@ def with_masks(sample: Sample, file: File) -> Sample:
     return replace(sample, boxes=tuple(boxes))
 
 
-def without_xml(file: File, of_classes: File | None, class_names: dict[int, str]) -> Sample:
+class Legend(NamedTuple):
+    """What the values of SegmentationClass stand for."""
+
+    names: Mapping[int, str] = {}
+    palette: Mapping[int, int] = _IDS
+
+
+def legend_of(file: File) -> Legend:
+    """CVAT's labelmap.txt also has the colour of each class."""
+    from beam_tfrec.formats.segmentation import class_files  # whose package imports this one
+
+    names = dict(class_lists.read_classes(file, "detection").entries)
+    ids = {name: id for id, name in names.items()}
+    coloured = {
+        x.colour: ids.get(x.name, 0) for x in class_files.read(file) if x.colour is not None
+    }
+    return Legend(names, {0: 0, COLOURS[IGNORE]: IGNORE} | coloured if coloured else _IDS)
+
+
+def without_xml(file: File, of_classes: File | None, legend: Legend) -> Sample:
     """An object's class is the commonest under its pixels."""
     if of_classes is None:
         raise Rejection("mask_invalid", "No XML file or SegmentationClass gives its classes")
-    objects, classes = _ids(file), _ids(of_classes)
+    objects, classes = _ids(file), _ids(of_classes, legend.palette)
     if objects.shape != classes.shape:
         raise Rejection("mask_invalid", f"{of_classes.name} has another size")
     boxes = []
     for number, box in _objects(objects):
         id = int(np.bincount(classes[objects == number]).argmax())
-        if id in (0, IGNORE) or (class_names and id not in class_names):
+        if id in (0, IGNORE) or (legend.names and id not in legend.names):
             raise Rejection("class_unknown", f"Object {number} is {id} in {of_classes.name}")
-        boxes.append(replace(box, name=class_names.get(id, str(id))))
+        boxes.append(replace(box, name=legend.names.get(id, str(id))))
     return Sample(file.name, boxes=tuple(boxes), width=objects.shape[1], height=len(objects))

@@ -107,6 +107,7 @@ class Splits:
                 is_whole = _below(root, self._images) and _below(root, labels)
                 self._scopes.append(f"{root}/" if root and is_whole else "")
         self.by_settings = bool(self._scopes)
+        self._prefer_own_folders()
         self._add_other_lists(lists)
         if self.by_settings:
             self._add_other_folders()
@@ -129,6 +130,17 @@ class Splits:
             if match.folders and not any(match.gives_way_to(other) for _, other in matches):
                 self._folders[split] |= match.folders
         return True
+
+    def _prefer_own_folders(self) -> None:
+        """Ultralytics demands a `val`, so people repeat `train` there, or give both one parent."""
+        train = set(self._folders.get("train", ()))
+        for split in [x for x, own in self._folders.items() if own == train and x != "train"]:
+            named = (x for x in train if split_of_folders(x) == split)
+            if (own := set(named)) and own != train:
+                self._folders[split] = own
+                self._folders["train"] -= {
+                    x for x in train if split_of_folders(x) in ("val", "test")
+                }
 
     def _in_scope(self, name: str) -> bool:
         return name.startswith(tuple(self._scopes))
