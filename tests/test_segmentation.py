@@ -436,3 +436,10 @@ def test_kittis_folders_are_sets_of_masks_and_no_classes(tmp_path):
     assert offered(None, source, tmp_path / "out", "number objects", **objects)
     convert(None, source, tmp_path / "out", **classes)
     assert [(x == IDS).all() for x in masks_of(tmp_path / "out").values()] == [True] * 3
+
+
+@pytest.mark.parametrize("other", ["{}_flipped", "i{}"])
+def test_a_mask_that_has_its_own_image_is_no_second_one(tmp_path, converted, other):
+    masks = [encoded(IDS)] * 3
+    converted(pairs(*masks) | pairs(*masks, name=f"masks/{other}.png", image=f"images/{other}.jpg"))
+    assert len(masks_of(tmp_path / "out")) == 6

@@ -3,7 +3,7 @@
 import heapq
 import re
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import starmap
@@ -179,9 +179,9 @@ def _pattern(path: str, key: str) -> str:
     return "/".join((*levels, re.sub(re.escape(key), "*", name, count=1, flags=re.IGNORECASE)))
 
 
-def _rivals(masks: dict[str, set[File]], images: Counter[str]) -> list[str]:
-    """From the masks and the number of images that go by each name."""
-    crowded = [key for key in sorted(images) if len(masks[key]) > images[key]]
+def _rivals(masks: dict[str, set[File]], images: dict[str, set[File]]) -> list[str]:
+    """From the masks and the images that go by each name, as `1_car` and `1_flipped` go by `1`."""
+    crowded = [key for key in sorted(images) if len(masks[key]) > len(images[key])]
     if 4 * len(crowded) <= len(images):
         return []
     return sorted({_pattern(file.name, key) for key in crowded for file in masks[key]})
@@ -199,7 +199,7 @@ def _paired(
     matches: dict[Kind, dict[_Way, set[str]]] = defaultdict(lambda: defaultdict(set))
     image_kinds, images = defaultdict(set), set()
     namesakes: dict[Kind, dict[str, set[File]]] = defaultdict(lambda: defaultdict(set))
-    partners: dict[tuple[Kind, _Way], Counter[str]] = defaultdict(Counter)
+    partners: dict[Kind, dict[str, set[File]]] = defaultdict(lambda: defaultdict(set))
     for file in every:
         own, folder = kind_of(file.name), names.folder_of(file.name)
         if own in masks and (not options.annotations or tree.input.may_annotate(file)):
@@ -215,13 +215,13 @@ def _paired(
                         way = own.is_named_mask, pattern, image_pattern
                         matches[kind][way].update(sampled)
                         image_kinds[kind, way].add(own)
-                        partners[kind, way][key] += 1
+                        partners[kind][key].add(file)
     found = []
     for kind, ways in sorted(matches.items()):
         way = min(ways, key=lambda x: (-len(ways[x]), x[0], len(x[1] + x[2]), x))
         pattern, of_images = f"{way[1]}.{kind.suffix}", image_kinds[kind, way]
         is_most = 2 * len(ways[way]) >= len(masks[kind])
-        rivals = _rivals(namesakes[kind], partners[kind, way])
+        rivals = _rivals(namesakes[kind], partners[kind])
         naming = pattern, way[2]
         found.append(Paired(kind, masks[kind], folders[kind], *naming, of_images, is_most, rivals))
     return found, images
