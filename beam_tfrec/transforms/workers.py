@@ -104,9 +104,8 @@ class Machine(Workers):
         self.buckets = self.shares = min(8 * cores, Workers.shares)
         self._token = uuid.uuid4().hex
         try:
-            opening = partial(tempfile.TemporaryFile, buffering=0)
-            self._spools = [opening() for _ in range(min(cores, _SPOOLS))]
-            self._counts_lock = opening()
+            files = range(1 + min(cores, _SPOOLS))
+            self._counts_lock, *self._spools = [tempfile.TemporaryFile(buffering=0) for _ in files]  # noqa: SIM115
         except OSError as error:
             raise as_shortage(error) or no_temporary_file(error) from None
         self._thread_lock = per_process(threading.Lock)
