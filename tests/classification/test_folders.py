@@ -95,7 +95,7 @@ def test_folders_of_splits(tmp_path, train, other, split):
         ("train", ["test/test"]),
         ("train", ["test/mixed"]),
         ("data", ["data/test"]),
-        ("static/dataset", ["static/uploads", "outputs"]),
+        ("static/dataset", ["static/uploads"]),
         ("asl_train/asl_train", ["asl_test/asl_test"]),
     ],
 )
@@ -117,7 +117,7 @@ def test_a_few_screenshots_beside_the_classes_are_none(tmp_path):
 
 @pytest.mark.parametrize(("home", "other"), [("flowers", "slides"), ("data", "data/images")])
 def test_stray_pictures_are_too_few_for_a_class(tmp_path, home, other):
-    names = [*filled(f"{home}/cat", f"{home}/dog", count=4), f"{other}/0.jpg"]
+    names = [*filled(f"{home}/cat", f"{home}/dog", count=10), f"{other}/0.jpg"]
     assert {name for name, _ in converted(tmp_path, names).values()} == {"cat", "dog"}
 
 
@@ -130,7 +130,18 @@ def test_stray_pictures_are_too_few_for_a_class(tmp_path, home, other):
     ],
 )
 def test_splits_may_spell_a_class_differently(tmp_path, folders):
-    assert summary(converted(tmp_path, filled(*folders))) == {"train": BOTH, "test": BOTH}
+    names = [f"{x}/IMG_{n}.jpg" for n, x in enumerate(folders * 2)]
+    assert summary(converted(tmp_path, names)) == {"train": BOTH, "test": BOTH}
+
+
+def test_folders_of_pairs_are_asked_about(tmp_path):
+    doubt, [reading] = answered(make(tmp_path, filled("train_A", "train_B", "test_A", "test_B")))
+    assert ("pairs" in doubt, reading) == (True, {"train": "A A B B", "test": "A A B B"})
+
+
+def test_train_may_have_one_class_of_its_own(tmp_path):
+    names = filled("train/normal", "test/cat", "test/dog")
+    assert summary(converted(tmp_path, names)) == {"train": "normal normal", "test": BOTH}
 
 
 @pytest.mark.parametrize("classes", [("A", "a"), ("train_car", "train_station"), ("-1", "1")])

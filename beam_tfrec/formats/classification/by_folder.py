@@ -61,9 +61,15 @@ def _level_below(homes: list[str], images: Images) -> list[str]:
     """Without the like of test/unknown, which only satisfies a loader that wants a folder."""
     folders = [folder for home in homes for folder in _outermost(home, images)]
     lone = {x for x in folders if len(images.subfolders[folder_of(x)]) == 1}
-    lone = {x for x in lone if images.split_around(folder_of(x))}
+    lone = {x for x in lone if _may_be_placeholder(x, images)}
     real = {_spelling(base_name(x)) for x in folders if x not in lone}
     return [x for x in folders if x not in lone or _spelling(base_name(x)) in real]
+
+
+def _may_be_placeholder(folder: str, images: Images) -> bool:
+    split, name = images.split_around(folder_of(folder)), base_name(folder)
+    says_nothing = folder_names.is_generic(name) or bool(split_in_name(name))
+    return says_nothing if split == "train" else bool(split)
 
 
 def _spelling(name: str) -> str:
@@ -147,15 +153,15 @@ def _levels(homes: list[str], images: Images) -> Iterator[_Level]:
         ]
         are_asides = all(folder_names.is_projects(base_name(x)) for x in others)
         is_clear = not inner and _are_few(
-            _size(others, images), rest, images, any_number=are_asides
+            _size(others, images), rest, images, are_projects=are_asides
         )
         yield _Level(rest, None if is_clear else f"{some_names(generic)} may be classes or not")
 
 
-def _are_few(count: int, folders: list[str], images: Images, *, any_number: bool = False) -> bool:
+def _are_few(count: int, folders: list[str], images: Images, *, are_projects: bool = False) -> bool:
     """Whether so many images are too few to be one more of these classes."""
-    is_stray = any_number or count <= STRAY_IMAGES
-    return is_stray and count <= _MINOR * min(images.below[x] for x in folders)
+    smallest = min(images.below[x] for x in folders)
+    return count <= (_MINOR * smallest if are_projects else min(STRAY_IMAGES, smallest / 10))
 
 
 def _globs(folders: list[str], images: Images) -> list[str]:
@@ -176,14 +182,19 @@ def _flag(folders: list[str], globs: list[str], images: Images) -> str:
     return flag_text("class_folders", ",".join(glob.replace(",", "?") for glob in shortest))
 
 
+def _name_their_splits(folders: list[str], images: Images) -> bool:
+    """As cat_train, cat_test, dog_train and dog_test do, side by side."""
+    return all(split_in_name(base_name(x)) and not images.split_around(x) for x in folders)
+
+
 def _splits(folders: list[str], inside: dict[str, str], images: Images) -> dict[str, list[str]]:
     """From the folders above the classes; or else from those inside them."""
     homes = set(map(folder_of, folders))
     splits = defaultdict(list, images.splits(homes))
     for split, paths in split_folders(homes).items():
         splits[split] += [x for x in paths if not images.split_around(x)]
-    if all(split_in_name(base_name(x)) and not images.split_around(x) for x in folders):
-        splits |= split_folders(folders, known_only=True)  # cat_train, cat_test, dog_train
+    if _name_their_splits(folders, images):
+        splits |= split_folders(folders, known_only=True)
     for folder, top in inside.items():
         between = upwards(folder)[: folder.count("/") - top.count("/")]
         if not images.split_around(folder_of(top)):
@@ -263,6 +274,7 @@ def _candidate(level: _Level, images: Images) -> Candidate:
     doubt = (
         (masks.as_subjects(_classes(folders)) if mask_folders else masks.as_classes(labels))
         or level.doubt
+        or (masks.as_pairs(labels) if _name_their_splits(folders, images) else None)
         or _unlikely_names(folders, images)
         or _misfit(folders, {*inside, *copies}, images)
     )

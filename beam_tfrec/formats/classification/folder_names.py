@@ -24,13 +24,12 @@ _PROJECT = frozenset(
         *("charts", "result", "results", "doc", "docs", "readme", "report", "reports", "assets"),
         *("static", "logo", "logos", "icons", "demo", "sample", "samples", "example", "examples"),
         *("uploads", "templates", "notebooks", "logs", "runs", "models", "media", "visualizations"),
-        *("output", "outputs"),
     }
 )
 _STAGES = frozenset(
     {
         *("raw", "original", "originals", "processed", "preprocessed", "augmented", "resized"),
-        *("cropped", "input", "inputs", "target", "src", "source", "tmp"),
+        *("cropped", "input", "inputs", "output", "outputs", "target", "src", "source", "tmp"),
         *("temp", "backup"),
     }
 )

@@ -35,20 +35,25 @@ def beside_images(images: Images) -> Beside | None:
     return None
 
 
+def as_pairs(labels: Mapping[str, str]) -> str | None:
+    """A doubt, if all of the classes have the same files' names, as inputs and targets do."""
+    classes, held = set(labels.values()), {(stem(x), label) for x, label in labels.items()}
+    are_paired = len(held) == len(classes) * len({name for name, _ in held})
+    return f"The folders of {some_names(classes)} may hold pairs of images" if are_paired else None
+
+
 def as_classes(labels: Mapping[str, str]) -> str | None:
     """A doubt, if the folders that give these labels hold images and masks."""
-    stems, suffixes = defaultdict(set), defaultdict(set)
+    suffixes = defaultdict(set)
     for image, label in labels.items():
-        stems[label].add(stem(image))
         suffixes[label].add(suffix(image))
-    masks = set(filter(folder_names.holds_masks, stems))
+    masks = set(filter(folder_names.holds_masks, suffixes))
     in_png = {label for label, found in suffixes.items() if found == {"png"}}
     without_png = {label for label, found in suffixes.items() if "png" not in found}
-    are_twins = len(set(map(frozenset, stems.values()))) == 1
-    is_named = masks and any(map(folder_names.is_generic, stems.keys() - masks))
-    is_shaped = in_png and without_png and (are_twins or masks & in_png)
-    if (is_named or is_shaped) and len(stems) <= _FOLDERS_OF_A_PAIRING:
-        return f"The folders {some_names(stems)} {SEGMENTATION}"
+    is_named = masks and any(map(folder_names.is_generic, suffixes.keys() - masks))
+    is_shaped = in_png and without_png and (as_pairs(labels) or masks & in_png)
+    if (is_named or is_shaped) and len(suffixes) <= _FOLDERS_OF_A_PAIRING:
+        return f"The folders {some_names(suffixes)} {SEGMENTATION}"
     return None
 
 
