@@ -63,6 +63,7 @@ def test_a_common_convention_is_read(tmp_path, format, way):
 @pytest.mark.parametrize(
     "lists",
     [
+        {"train.csv": "images\na\nb\nc\n", "test.csv": "images\nd\ne\n"},
         {"ids_train.csv": "a\nb\nc\n", "ids_test.csv": "d\ne\n"},
         {"x/train.txt": "a\nb\nc\n", "x/test.txt": "d\ne\n"},
         {"splits.json": json.dumps({"train": ["a", "b", "c"], "test": ["d", "e"], "seed": 1})},
@@ -76,6 +77,33 @@ def test_lists_of_other_shapes(tmp_path, format, lists):
     assert_replays(format, source, tmp_path)
     held_out = Records(tmp_path / "first", "test")
     assert {x["image/filename"] for x in held_out} == {b"d.jpg", b"e.jpg"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"stems": ["p1_1", "p1_2", "p1_3", "p2_1", "p2_2"]},
+        {"homes": ["p1"] * 3 + ["p2"] * 2},
+        {
+            "stems": ["001_a", "001_b", "001_c", "010_a", "010_b"],
+            "lists": table("id,set", "1,train", "10,test"),
+        },
+        {
+            "stems": "abcab",
+            "homes": ["s1"] * 3 + ["s2"] * 2,
+            "lists": table(
+                "dir,name,set", "s1,a,train", "s1,b,train", "s1,c,train", "s2,a,test", "s2,b,test"
+            ),
+        },
+        {"stems": ["trainImg1", "trainImg2", "trainImg3", "testImg1", "testImg2"], "lists": {}},
+        {"lists": {"trainval.csv": "a\nb\nc", "test.csv": "d\ne"}},
+    ],
+)
+@pytest.mark.parametrize("format", ["segmentation", "cvat"])
+def test_other_ways_to_name_a_sample(tmp_path, format, changes):
+    files = dataset(format, **{k: x for k, x in changes.items() if k != "lists"})
+    lists = changes.get("lists", table("patient,split", "P1,train", "P2,test"))
+    assert sizes(write(tmp_path / "in", files | lists), tmp_path / "out") == DIVIDED
 
 
 def test_a_row_number_is_not_taken_for_a_name(tmp_path):
@@ -138,7 +166,8 @@ def test_a_table_that_leaves_samples_out_is_asked_about(tmp_path):
         {"homes": ["第1批"] * 3 + ["第2批"] * 2},
         {"lists": table("id,kind", "a,train", "b,train", "c,bus", "d,car", "e,car")},
         {"lists": table("id,fold", "a,0", "b,1", "c,2", "d,0", "e,1")},
-        {"lists": table("epoch,phase,loss", "1,train,0.5", "1,val,0.6")},
+        {"stems": ["a_1", "a_2", "a_3", "b_1", "b_2"], "lists": dict.fromkeys(LISTS, "tag\na\nb")},
+        {"stems": "12345", "lists": table("epoch,phase,loss", "1,train,0.5", "1,val,0.6")},
         {"lists": {"train.csv": "text,label\ngood,1\n", "test.csv": "text,label\nbad,0\n"}},
         {"lists": {"test.csv": "id,score\na,1\nb,1\nc,1\nd,1\ne,1\n"}},
         {"lists": {"train.csv": b'\xff"', "test.csv": '"a', "splits.json": "[1"}},

@@ -212,7 +212,7 @@ class Labelme(LabellingTool[LabelmeLayout]):
         super().__init__(layout, tree, options)
         self.given = self.given and _only_classes(self.given)
         self._spills = tree.input.spills
-        self.use_lists(layout.splits, tree.folders("json"))
+        self.use_lists(layout.splits, tree.folders("json"), tree)
 
     def declared(self, tree: Tree) -> Iterator[Item | Unpaired]:
         yield from self.lists.lines(tree)

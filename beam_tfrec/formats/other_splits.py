@@ -13,7 +13,7 @@ from beam_tfrec.formats.shared import delimited, names, split_lists, text
 from beam_tfrec.formats.shared.folders import hinted_split
 from beam_tfrec.formats.shared.format import Format
 from beam_tfrec.formats.shared.image_files import ImageFiles
-from beam_tfrec.formats.shared.split_lists import Columns, Lists, Rows, stem_of
+from beam_tfrec.formats.shared.split_lists import Columns, Known, Rows, keys_of, stem_of
 from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.layout import flag_text, question, some_paths
 from beam_tfrec.model import Annotation, File
@@ -22,6 +22,7 @@ from beam_tfrec.splits import canonical_split, split_in_name, split_of_folder, w
 _SPLIT_COLUMN = re.compile(
     r"(data(set)?)?(split|subset|set|partition|usage|phase)(name|type)?|is(train|test|val)\w*"
 )
+_WORD = re.compile(r"[^\W\d_]+?((?<=[a-z])(?=[A-Z])|(?![^\W\d_]))")
 _PLAIN = frozenset(("train", "val", "test"))
 _MOST_SPLITS = 5
 _MOST_LISTS = 64  # more files of one kind that are named for splits are samples
@@ -41,7 +42,8 @@ class _Samples:
         roles = [(x, format.role(x, kind)) for kind in format.kinds for x in tree.files(kind)]
         self.annotations = [file for file, role in roles if role == "annotation"]
         self.images = [file for file, role in roles if role == "image"]
-        self.stems = split_lists.image_stems(tree)
+        self.known = Known.of(tree)
+        self.stems = self.known.stems
         self.share_files = format.reads_split_lists and not format.has_file_each
 
     @cached_property
@@ -81,7 +83,7 @@ def _columns(file: File) -> Columns:
 
 def _names_in(file: File, samples: _Samples, tree: Tree) -> set[str]:
     if names.kind_of(file.name) != "txt":
-        return split_lists.listed(Rows(file.name, None, None), _columns(file), samples.stems)
+        return split_lists.listed(Rows(file.name, None, None), _columns(file), samples.known)
     with suppress(DatasetError):
         return set(split_lists.ids_in(file, tree.spaced_stems))
     return set()
@@ -92,19 +94,19 @@ def _by_lists(files: list[File], samples: _Samples, tree: Tree) -> Iterator[_Div
     groups: dict[tuple[str, ...], dict[File, str]] = defaultdict(dict)
     for file in files:
         home, _, name = file.name.rpartition("/")
-        if (split := hinted_split(name)) in _PLAIN and stem_of(name) not in samples.stems:
-            rest = (
-                x for x in re.findall(r"[^\W\d_]+|\d+", words_apart(name)) if not hinted_split(x)
-            )
-            groups[home, *rest][file] = split
+        if (split := hinted_split(name)) and stem_of(name) not in samples.stems:
+            parts = re.findall(r"[^\W\d_]+|\d+", words_apart(name))
+            groups[home, *(x for x in parts if not hinted_split(x))][file] = split
     for group in list(groups.values())[:_MOST_LISTS]:
-        stems = [names.base_name(x.name).rpartition(".")[0] for x in group]
-        is_held_out = split_of_folder(stems[0]) in ("val", "test")
-        if len(group) > 1 or (is_held_out and names.suffix(next(iter(group)).name) != "txt"):
-            named = {x.name: (split, _names_in(x, samples, tree)) for x, split in group.items()}
-            yield _division(
-                named, is_plain=all(split_of_folder(x) or split_in_name(x) for x in stems)
-            )
+        titles = [names.base_name(x.name).rpartition(".")[0] for x in group]
+        if "train" not in group.values():
+            group |= {file: "train" for file, split in group.items() if split == "trainval"}
+        lists = {file: split for file, split in group.items() if split in _PLAIN}
+        is_table = names.suffix(next(iter(group)).name) != "txt"
+        if len(lists) > 1 or (is_table and split_of_folder(titles[0]) in ("val", "test")):
+            named = {x.name: (split, _names_in(x, samples, tree)) for x, split in lists.items()}
+            is_plain = all(split_of_folder(x) or split_in_name(x) for x in titles)
+            yield _division(named, is_plain=is_plain)
 
 
 def _splits_of_values(heading: str, cells: list[str]) -> dict[str, str]:
@@ -134,7 +136,7 @@ def _by_columns(file: File, samples: _Samples) -> Iterator[_Division]:
         named = {
             f"{file.name}:{heading}:{value}": (
                 split,
-                split_lists.listed(Rows(file.name, heading, value), columns, samples.stems),
+                split_lists.listed(Rows(file.name, heading, value), columns, samples.known),
             )
             for value, split in splits.items()
         }
@@ -156,15 +158,14 @@ def _by_names(images: list[File]) -> _Division:
     """Images named like `train_001.jpg` or `ADE_val_001.jpg`."""
     patterns = {}
     for name in {names.base_name(file.name) for file in images}:
-        for word in re.finditer(r"[^\W\d_]+", name):
-            if len(words(word[0])) == 1 and (split := split_of_folder(word[0])) in _PLAIN:
+        for word in _WORD.finditer(name):
+            if (split := split_of_folder(word[0])) in _PLAIN:
                 around = name[max(word.start() - 1, 0) : word.end() + 1]
                 pattern = "*" * bool(word.start()) + re.sub(r"[\d*?\[\],=]", "", around) + "*"
                 patterns[pattern] = split
     named = {}
     for pattern, split in sorted(patterns.items()):
-        fits = Lists({split: [pattern]}, ()).splits_by_name
-        named[pattern] = split, {file.name for file in images if fits(file)}
+        named[pattern] = split, {file.name for file in images if split_lists.fits(pattern, file)}
     return _division(named, is_plain=True)
 
 
@@ -192,12 +193,15 @@ def _divisions(format: ImageFiles[Any], samples: _Samples, tree: Tree) -> Iterat
 def _outcome(division: _Division, samples: _Samples) -> tuple[frozenset[str], ...]:
     """The splits of each annotated image."""
     stems = {split: set(map(stem_of, paths)) for split, paths in division.members.items()}
-    if all(samples.stems.isdisjoint(x) for x in stems.values()):
+    every = set[str]().union(*stems.values())
+    of_groups = every.isdisjoint(samples.stems)
+    is_weak = of_groups or all(x.isdecimal() for own in division.members.values() for x in own)
+    # Each split has the same classes, and each log the same epochs.
+    repeats = 3 * len(every) < 2 * sum(map(len, stems.values()))
+    if (is_weak and repeats) or every.isdisjoint(samples.known.keys):
         return ()
-    return tuple(
-        frozenset(split for split, own in stems.items() if stem_of(file.name) in own)
-        for file in samples.annotated
-    )
+    keys = (keys_of(x.name) if of_groups else {stem_of(x.name)} for x in samples.annotated)
+    return tuple(frozenset(split for split, own in stems.items() if own & x) for x in keys)
 
 
 def _holds_out(division: _Division, outcome: tuple[frozenset[str], ...]) -> bool:
@@ -211,7 +215,9 @@ def _holds_out(division: _Division, outcome: tuple[frozenset[str], ...]) -> bool
 def _is_whole(division: _Division, outcome: tuple[frozenset[str], ...]) -> bool:
     paths = [path for own in division.members.values() for path in own]
     is_complete = all(outcome) and "train" in division.members
-    return division.is_plain and is_complete and len(set(paths)) == len(paths)
+    # Folders may tell apart images of one name.
+    is_disjoint = all(len(x) < 2 for x in outcome) or all("/" in path for path in paths)
+    return division.is_plain and is_complete and is_disjoint and len(set(paths)) == len(paths)
 
 
 def _question(doubt: str, answers: Iterable[dict[str, str]], meaning: str) -> QuestionError:

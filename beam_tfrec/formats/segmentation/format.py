@@ -125,7 +125,7 @@ class Segmentation(ImageFiles[SegmentationLayout]):
         self.given = self._classes.given
         folders = tree.folders("image")
         labels = [x for x in folders if any(x in inside for inside, _ in self._masks)]
-        self.use_lists(layout.splits, labels)
+        self.use_lists(layout.splits, labels, tree)
         self.nearness = Nearness(
             Counter({x: n for x, n in folders.items() if x in self.images}),
             Counter(),

@@ -52,11 +52,11 @@ class ImageFiles(Format[OwnLayout]):
         self.images, self.annotations = within(layout.images), within(layout.annotations)
         self.side_files = set(filter(None, [layout.classes]))
         self.listed_folders: tuple[str, ...] = ()  # whose samples need a line in a split list
-        self.lists = Lists({}, ())
+        self.lists = Lists({}, (), tree)
         if self.reads_split_lists and not self.has_file_each:
             own = set(layout.annotations)
             splits = {x: [y for y in paths if y not in own] for x, paths in layout.splits.items()}
-            self.use_lists(splits, set(map(names.folder_of, own)))
+            self.use_lists(splits, set(map(names.folder_of, own)), tree)
         ignored = within(layout.ignored)
 
         def folders(kind: str) -> Counter[str]:
@@ -68,8 +68,10 @@ class ImageFiles(Format[OwnLayout]):
             homes = map(names.folder_of, layout.annotations)
             self.nearness = Nearness(folders("image"), Counter(), homes)
 
-    def use_lists(self, splits: dict[str, list[str]], annotated: Collection[str]) -> None:
-        self.lists = Lists(splits, annotated)
+    def use_lists(
+        self, splits: dict[str, list[str]], annotated: Collection[str], tree: Tree
+    ) -> None:
+        self.lists = Lists(splits, annotated, tree)
         self.side_files |= self.lists.paths
         self.listed_folders = self.lists.scopes
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -56,34 +57,66 @@ def stem_of(cell: str) -> str:
     return names.stem(names.as_path(cell)).lower()
 
 
-def file_column(columns: Columns, stems: set[str]) -> list[str]:
+def keys_of(image: str) -> set[str]:
+    """What a table may call an image's patient or video: a folder, or the start of its name."""
+    stem = stem_of(image)
+    starts = (stem[: gap.start()] for gap in re.finditer(r"[\s_.-]|$", stem))
+    keys = {*starts, *names.folder_of(image).lower().split("/")}
+    return {*keys, *(x.lstrip("0") or x[:1] for x in keys)} - {""}  # spreadsheets drop zeros
+
+
+class Known(NamedTuple):
+    """The names of a sample of the images."""
+
+    stems: set[str]
+    keys: set[str]
+    folders: set[str]
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Known":
+        images = [file.name for file in tree.files("image")]
+        folders = set(map(names.folder_of, images))
+        parts = {part for folder in folders for part in folder.split("/")}
+        return cls(set(map(stem_of, images)), set[str]().union(*map(keys_of, images)), parts - {""})
+
+
+def _paths(columns: Columns, known: Known) -> list[str]:
     """The cells that name images. A column of numbers may have some of their names by chance."""
 
-    def fit(heading: str) -> tuple[bool, bool, int]:
-        known = {x for x in columns[heading] if stem_of(x) in stems}
-        is_titled = delimited.plain_name(heading) in delimited.FILE_COLUMNS
-        return any(map(names.is_image, known)), bool(known) and is_titled, len(known)
+    def fit(heading: str) -> tuple[bool, bool, int, int]:
+        cells = {x: stem_of(x) for x in set(columns[heading])}
+        named = [cell for cell, stem in cells.items() if stem in known.stems]
+        is_titled = bool(named) and delimited.plain_name(heading) in delimited.FILE_COLUMNS
+        groups = known.keys.intersection(cells.values())
+        return any(map(names.is_image, named)), is_titled, len(named), len(groups)
 
-    return columns[max(columns, key=fit)] if columns else []
+    cells = columns[max(columns, key=fit)] if columns else []
+    homes = [x for x in columns.values() if x != cells and known.folders.issuperset(x[1:])]
+    if homes and len(set(cells)) < len(cells) and not known.stems.isdisjoint(map(stem_of, cells)):
+        return [f"{home}/{cell}" for home, cell in zip(homes[0], cells, strict=False)]
+    return cells
 
 
-def listed(rows: Rows, columns: Columns, stems: set[str]) -> set[str]:
+def listed(rows: Rows, columns: Columns, known: Known) -> set[str]:
     """The paths in these rows."""
     if rows.column is not None and rows.column not in columns:
         raise DatasetError(f"{rows.path} has no {rows.column!r}, but {', '.join(columns)}.")
     if rows.column is None:
-        cells = file_column(columns, stems)
-        cells = cells[not any(stem_of(x) in stems or names.is_image(x) for x in cells[:1]) :]
+        cells = _paths(columns, known)
+        names_groups = known.stems.isdisjoint(map(stem_of, cells))
+        own = known.keys if names_groups else known.stems
+        has_heading = not any(stem_of(x) in own or names.is_image(x) for x in cells[:1])
+        cells = cells[has_heading:]
     elif rows.value is None:
         cells = columns[rows.column]
     else:
-        pairs = zip(file_column(columns, stems), columns[rows.column], strict=False)
+        pairs = zip(_paths(columns, known), columns[rows.column], strict=False)
         cells = [cell for cell, value in pairs if value == rows.value]
     return set(map(names.as_path, cells)) - {""}
 
 
-def image_stems(tree: Tree) -> set[str]:
-    return {stem_of(file.name) for file in tree.files("image")}
+def fits(pattern: str, image: File) -> bool:
+    return fnmatchcase(names.base_name(image.name), pattern)
 
 
 def scope_of(path: str) -> str:
@@ -117,7 +150,9 @@ def ids_in(file: File, spaced_stems: set[str]) -> Iterator[str]:
 class Lists:
     """Those that a layout names. `annotated` are the folders of its annotations."""
 
-    def __init__(self, splits: Mapping[str, list[str]], annotated: Collection[str]) -> None:
+    def __init__(
+        self, splits: Mapping[str, list[str]], annotated: Collection[str], tree: Tree
+    ) -> None:
         named = [(split, entry) for split, entries in splits.items() for entry in entries]
         self._patterns = [(split, x) for split, x in named if is_pattern(x)]
         self._texts = [(split, x) for split, x in named if names.suffix(x) == "txt"]
@@ -127,15 +162,27 @@ class Lists:
         self.tables = {rows.path for _, rows in self._rows}
         self.paths = {*self._scopes, *self.tables}
         self.scopes = tuple(set(self._scopes.values()))
+        self._groups: dict[str, set[str]] = defaultdict(set)
+        if self.tables:
+            keyed = [(x, stem_of(path)) for x, _, paths in self._read(tree) for path in paths]
+            if Known.of(tree).stems.isdisjoint(key for _, key in keyed):
+                for split, key in keyed:
+                    self._groups[key].add(split)
 
     def splits_by_name(self, image: File) -> tuple[str, ...]:
-        fitting = (x for x, y in self._patterns if fnmatchcase(names.base_name(image.name), y))
-        return tuple(sorted(set(fitting))) if self._patterns else ()
+        """Those of the patterns that it fits, and of the groups that it is in."""
+        found = [split for split, pattern in self._patterns if fits(pattern, image)]
+        for key in keys_of(image.name) if self._groups else ():
+            found += self._groups.get(key, ())
+        return tuple(sorted(set(found))) if found else ()
+
+    def _read(self, tree: Tree) -> list[tuple[str, str, set[str]]]:
+        known = Known.of(tree)
+        columns = {x: columns_of(text.read_text(tree.file(x)), x) for x in self.tables}
+        return [(split, x.path, listed(x, columns[x.path], known)) for split, x in self._rows]
 
     def _table_lines(self, tree: Tree) -> Iterator[SplitLine]:
-        stems = image_stems(tree)
-        columns = {x: columns_of(text.read_text(tree.file(x)), x) for x in self.tables}
-        found = [(split, x.path, listed(x, columns[x.path], stems)) for split, x in self._rows]
+        found = self._read(tree)
         every = {path for _, _, paths in found for path in paths}
         # The folders may be another machine's, so they count only where names need them.
         are_distinct = len(set(map(stem_of, every))) == len(every)
@@ -151,4 +198,4 @@ class Lists:
         for split, path in self._texts:
             for id in ids_in(tree.file(path), tree.spaced_stems):
                 yield SplitLine(id, split, path, self._scopes[path])
-        yield from self._table_lines(tree) if self.tables else ()
+        yield from self._table_lines(tree) if self.tables and not self._groups else ()

@@ -90,7 +90,7 @@ class Voc(ImageFiles[VocLayout]):
 
     def __init__(self, layout: VocLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, options)
-        self.use_lists(layout.splits, tree.folders("xml") or layout.object_masks)
+        self.use_lists(layout.splits, tree.folders("xml") or layout.object_masks, tree)
         if options.masks and not layout.object_masks:
             raise DatasetError(
                 f"--masks: no SegmentationObject is in {options.layout or tree.input.title}."

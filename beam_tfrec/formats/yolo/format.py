@@ -55,7 +55,7 @@ class Yolo(ImageFiles[YoloLayout]):
         others = {
             x: [y for y in own if (x, y) not in self._lists] for x, own in layout.splits.items()
         }
-        self.use_lists(others, layout.annotations)
+        self.use_lists(others, layout.annotations, tree)
         self.listed_folders = ("",) if self._lists else ()
         sources = ({"": layout.classes} if layout.classes else {}) | layout.folder_classes
         self._names = {path: read_names(tree.file(path)) for path in sorted({*sources.values()})}
