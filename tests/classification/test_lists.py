@@ -227,3 +227,56 @@ def test_a_test_list_with_other_labels_than_the_folders_is_asked_about(tmp_path)
     assert found == [("mtb", 0), ("road", 1), None]
     (source / "classes.txt").write_text("road\nmtb")
     assert records(source)["test", "bikes_test/a.jpg"] == ("road", 0)
+
+
+PETS = filled("images/cat", "images/dog", count=3)
+
+
+def listing(heading, cells, separator=","):
+    rows = (separator.join((x, x.split("/")[1], y)) for x, y in zip(PETS, cells, strict=True))
+    return "\n".join([heading, *rows])
+
+
+@pytest.mark.parametrize(
+    ("files", "held_out"),
+    [
+        ({"x.csv": listing("path,label,is_valid", ["False", "False", "True"] * 2)}, "val"),
+        ({"x.csv": listing("path,label,Is Training", "110110")}, "test"),
+        ({"x.csv": listing("path,label,is_test", "001001")}, "test"),
+        (
+            {
+                "images.txt": "".join(f"{n} {x[7:]}\n" for n, x in enumerate(PETS, 1)),
+                "train_test_split.txt": "".join(f"{n} {x}\n" for n, x in enumerate("110110", 1)),
+            },
+            "test",
+        ),
+    ],
+)
+def test_codes_give_splits(tmp_path, files, held_out):
+    found = converted(tmp_path, PETS, files)
+    assert summary(found) == {"train": "cat cat dog dog", held_out: "cat dog"}
+    assert "file_ignored" not in codes(tmp_path)
+    pinned = tmp_path / "pinned.json"
+    pinned.write_bytes((tmp_path / "out/layout.json").read_bytes())
+    assert records(tmp_path / "in", layout=pinned) == found
+
+
+def test_a_partition_numbers_the_usual_splits(tmp_path):
+    files = {"list_eval_partition.txt": "".join(map("{} {}\n".format, PETS, "001002"))}
+    found = summary(converted(tmp_path, PETS, files))
+    assert found == {"train": "cat cat dog dog", "val": "cat", "test": "dog"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"), [("is_valid", "110110"), ("split", "012012"), ("is_testable", "001001")]
+)
+def test_other_codes_give_none(tmp_path, heading, cells):
+    files = {"x.csv": listing(f"path,label,{heading}", cells)}
+    assert list(summary(converted(tmp_path, PETS, files))) == ["train"]
+
+
+def test_of_several_views_the_first_is_the_image(tmp_path):
+    names = [f"images/{view}{n}.jpg" for view in ("m", "a") for n in range(3)] + ["images/a3.jpg"]
+    rows = "".join(f"m{n}.jpg,a{n}.jpg,{'xy'[n % 2]}\n" for n in range(4))
+    found = converted(tmp_path, names, {"x.csv": "front,side,label\n" + rows}, max_rejected=1)
+    assert sorted(name for _, name in found) == ["m0.jpg", "m1.jpg", "m2.jpg"]

@@ -184,7 +184,8 @@ def unused_lists(
     reasons |= {
         x.file.name: f"The {content} and the splits were taken from elsewhere" for x in real
     }
-    return {name: reason for name, reason in reasons.items() if name not in layout.columns}
+    used = {*layout.columns, *(columns.ids_in for columns in layout.columns.values())}
+    return {name: reason for name, reason in reasons.items() if name not in used}
 
 
 def _with_classes(candidate: Candidate, name: str | None, listed: Classes) -> ClassificationLayout:

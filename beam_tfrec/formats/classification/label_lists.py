@@ -104,6 +104,12 @@ def read_rows(content: str, source: str, separator: str) -> list[Row]:
     return [(i, x) for i, x in rows if not x[0].startswith("#") or names.is_image(x[0])]
 
 
+def with_paths(rows: list[Row], ids: str) -> list[Row]:
+    """The rows with a path for each first cell, given the text of a list of ids and paths."""
+    paths = dict(pair for line in text.lines(ids) if len(pair := line.split(None, 1)) == 2)
+    return [(line, [paths.get(id, id), *others]) for line, (id, *others) in rows]
+
+
 def _told_apart(heading: list[str], above: list[str]) -> list[str]:
     """Names that repeat may each have another over them, as x and y have a keypoint's."""
     if len(above) != len(heading) or not all(above[1:]):
@@ -164,5 +170,6 @@ class LabelList:
     def entries(self) -> Iterator[Entry]:
         columns = self.columns
         cells = self.values(columns.image), self._labels(), self.values(columns.split)
+        codes = dict(columns.split_codes)
         for (line, _), path, labels, split in zip(self.rows, *cells, strict=False):
-            yield Entry(line, columns.image_path(path), labels, split)
+            yield Entry(line, columns.image_path(path), labels, codes.get(split.lower(), split))

@@ -27,6 +27,8 @@ class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tag_separator: str | None = None  # between the labels in one cell
     describes: bool = False  # it has columns to keep, or to group by
     split: Column | None = None
+    split_codes: tuple[tuple[str, str], ...] = ()  # cells there, in lower case, with their splits
+    ids_in: str | None = None  # a list of ids and paths, if `image` holds those ids
     separator: str = ","  # a character, or one of SPACED
     first_line: int = 1  # the heading's, or else the first row's
     unnamed_columns: int = 0  # how many there are, if there is no heading
@@ -52,6 +54,11 @@ class Columns(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         source = "a column for each class" if self.one_hot else f"column {self.label}"
         return f"{source}, cut at {self.tag_separator!r}" if self.tag_separator else source
 
+    @property
+    def split_source(self) -> str:
+        codes = ", ".join(f"{code} is {split}" for code, split in self.split_codes)
+        return f"column {self.split}" + f" ({codes})" * bool(codes)
+
     def describe(self) -> str:
         return self.source + ", any number an image" * self.multi_label
 
@@ -71,9 +78,13 @@ class ListLayout(ImageLayout, frozen=True, kw_only=True):
         if self.columns.keys() != set(self.annotations):
             raise ValueError("`columns` and `annotations` have to name the same lists")
 
+    def paths(self) -> Iterator[str]:
+        yield from super().paths()
+        yield from (x.ids_in for x in self.columns.values() if x.ids_in)
+
     def describe(self) -> Iterator[tuple[str, str]]:
         lines = dict(super().describe())
-        if columns := sorted({f"column {x.split}" for x in self.columns.values() if x.split}):
+        if columns := sorted({x.split_source for x in self.columns.values() if x.split}):
             lines["Splits"] = "; ".join(columns + [lines["Splits"]] * bool(self.splits))
         yield from lines.items()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import cached_property
 from string import digits
 
@@ -12,6 +13,7 @@ from beam_tfrec.formats.classification import folder_names, label_lists
 from beam_tfrec.formats.classification.evidence import Images
 from beam_tfrec.formats.classification.label_lists import NESTED, Entry, LabelList
 from beam_tfrec.formats.classification.layout import Column, Columns
+from beam_tfrec.formats.classification.split_codes import is_named_for_codes, split_codes
 from beam_tfrec.formats.shared import delimited, names, text
 from beam_tfrec.formats.shared.delimited import Row, plain_name
 from beam_tfrec.formats.shared.tree import Tree, head
@@ -53,6 +55,11 @@ class FoundList:
         self.table = LabelList(file.name, rows, columns)
         split = next(filter(self._holds_splits, self.table.other_columns()), None)
         self.columns = self.table.columns = replace(columns, split=split)
+        for column in () if split else self.table.other_columns():
+            if codes := tuple(split_codes(self.table, column).items()):
+                coded = replace(columns, split=column, split_codes=codes)
+                self.columns = self.table.columns = coded
+                break
         name = names.base_name(file.name)
         in_name = split_in_name(name) or folder_names.named_split(name.rpartition(".")[0])
         around = images.split_around(file.name) or split_of_folders(names.folder_of(file.name))
@@ -196,6 +203,9 @@ def _columns(rows: list[Row], separator: str, images: Images) -> Columns | None:
 
     # Not any column: one of numbers holds the names of numbered images by chance.
     index = max(sorted({0} | titled | with_files | with_ids), key=fit)
+    # Of several views of each scene the first is the main one, whichever the sample has most of.
+    alike = (x for x in with_files if 2 * fit(x)[0] > fit(index)[0] and fit(x)[1:] == fit(index)[1:])
+    index = min(alike, key=lambda x: (x not in titled, x), default=index)
     if index not in titled | with_files and not fit(index)[0]:
         return None
     first = 0
@@ -249,11 +259,24 @@ def about_images(lists: list[FoundList], images: Images) -> list[FoundList]:
     return [listed for listed in lists if len(listed.table.rows) <= 2 * images.counts.total()]
 
 
+def _by_ids(file: File, lists: list[FoundList], images: Images) -> FoundList | None:
+    """A list of splits, whose first column has the ids that another list gives the images."""
+    rows = label_lists.read_rows(text.read_text(file), file.name, "spaces")
+    ids = {cells[0] for _, cells in rows}
+    for other in (x for x in lists if x.columns.unnamed_columns == x.columns.image == 2):
+        if ids == set(other.table.values(1)):
+            columns = Columns(image=1, separator="spaces", unnamed_columns=2, ids_in=other.file.name)
+            rows = label_lists.with_paths(rows, text.read_text(other.file))
+            return found if (found := FoundList(file, rows, columns, images)).columns.split else None
+    return None
+
+
 def found_lists(tree: Tree, images: Images) -> tuple[list[FoundList], list[DatasetError]]:
     """The lists; and the errors of files that mention images, but cannot be read."""
     lists, errors = [], []
     most = _BYTES_READ + _BYTES_AN_IMAGE * images.counts.total()
-    for file in _files(tree, images):
+    files = _files(tree, images)
+    for file in files:
         is_named = tree.input.is_named(file)
         try:
             rows, separator = _rows(_content(file, file.size if is_named else most), file.name)
@@ -266,4 +289,8 @@ def found_lists(tree: Tree, images: Images) -> tuple[list[FoundList], list[Datas
             found = FoundList(file, rows, columns, images)
             if found.named or is_named:
                 lists.append(found)
+    for file in (x for x in files if is_named_for_codes(x.name) and x.size <= most):
+        with suppress(DatasetError):
+            if found_by_ids := _by_ids(file, lists, images):
+                lists = [*(x for x in lists if x.file != file), found_by_ids]
     return lists, errors

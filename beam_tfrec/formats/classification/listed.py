@@ -63,6 +63,8 @@ class ListedImages(ImageFiles[_Layout]):
         super().__init__(layout, tree, options)
         if not all(columns.has_samples for columns in layout.columns.values()):
             self.listed_folders = ("",)
+        self._id_lists = {x: tree.file(x) for y in layout.columns.values() if (x := y.ids_in)}
+        self.side_files |= self._id_lists.keys()
         self._folders = set(tree.folders("image"))
         self._folder_names = {name for folder in self._folders for name in folder.split("/")}
 
@@ -81,6 +83,8 @@ class ListedImages(ImageFiles[_Layout]):
     def parse(self, file: File) -> Iterator[Item | Unpaired]:
         columns, content = self.layout.columns[file.name], text.read_text(file)
         rows = label_lists.read_rows(content, file.name, columns.separator)
+        if columns.ids_in:
+            rows = label_lists.with_paths(rows, text.read_text(self._id_lists[columns.ids_in]))
         listed = LabelList(file.name, rows, columns)
         wanted = self.options.keep_columns or self.layout.keep_columns
         kept = kept_columns.named(listed, wanted) if columns.has_samples else []

@@ -84,7 +84,7 @@ def _has_evidence(file: File, layout: TableLayout, tree: Tree) -> bool:
     table = detection.first_rows(file, layout)
     listed = {names.as_path(table.cell(row, "filename")) for _, row in table.rows}
     stems = {names.stem(image.name) for image in tree.files("image")}
-    is_large = len(stems) < tree.kinds()["image"] and layout.has_heading
+    is_large = len(tree.files("image")) < tree.kinds()["image"] and layout.has_heading
     names_images = any(names.is_image(x) or names.stem(x) in stems for x in listed) or is_large
     return names_images and (layout.has_heading or "class" in layout.columns)
 
