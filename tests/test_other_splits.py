@@ -169,6 +169,12 @@ def test_a_table_that_leaves_samples_out_is_asked_about(tmp_path):
         {"stems": ["a_1", "a_2", "a_3", "b_1", "b_2"], "lists": dict.fromkeys(LISTS, "tag\na\nb")},
         {"stems": "12345", "lists": table("epoch,phase,loss", "1,train,0.5", "1,val,0.6")},
         {"lists": {"train.csv": "text,label\ngood,1\n", "test.csv": "text,label\nbad,0\n"}},
+        {
+            "lists": {
+                x: _index("csv_boxes", [f"{y}.jpg"])["boxes.csv"]
+                for x, y in zip(LISTS, "ab", strict=True)
+            }
+        },
         {"lists": {"test.csv": "id,score\na,1\nb,1\nc,1\nd,1\ne,1\n"}},
         {"lists": {"train.csv": b'\xff"', "test.csv": '"a', "splits.json": "[1"}},
     ],

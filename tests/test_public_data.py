@@ -39,7 +39,7 @@ def assert_same_boxes(ours, theirs, within):
     ("folder", "annotations", "expected"),
     [
         ("bccd", "bccd/Annotations", {"train": (205, 2804), "val": (87, 1137), "test": (72, 945)}),
-        ("raccoon", "raccoon/annotations", {"train": (160, 173), "test": (40, 44)}),
+        ("raccoon", "raccoon/annotations", {"train": (200, 217)}),
         ("voc100/voc", "voc100/voc", {"train": (100, 273)}),
         ("voc100/voc_by_cvat", "voc100/voc_by_cvat/Annotations", {"train": (100, 273)}),
         ("voc_actions", "voc_actions/Annotations", {"train": (2, 3)}),

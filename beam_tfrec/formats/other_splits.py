@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from beam_tfrec.errors import DatasetError, QuestionError
+from beam_tfrec.formats.csv_boxes.detection import glance
 from beam_tfrec.formats.shared import delimited, names, split_lists, text
 from beam_tfrec.formats.shared.folders import hinted_split
 from beam_tfrec.formats.shared.format import Format
@@ -169,13 +170,19 @@ def _by_names(images: list[File]) -> _Division:
     return _division(named, is_plain=True)
 
 
+def _has_boxes(file: File) -> bool:
+    return (found := glance(file, {})) is not None and found.has_heading
+
+
 def _divisions(format: ImageFiles[Any], samples: _Samples, tree: Tree) -> Iterator[_Division]:
     def unused(*kinds: str) -> list[File]:
         files = (x for x in tree.files(*kinds) if x.size and names.suffix(x.name) in kinds)
         return [x for x in files if x.name not in format.side_files]
 
     own = set(samples.annotations)
+    # Boxes beside the annotations are a conversion of them, which one user divided for one run.
     tables = [x for x in unused("csv", "tsv") if x not in own]
+    tables = [x for x in tables if not (hinted_split(names.base_name(x.name)) and _has_boxes(x))]
     # The neighbours of a file that the user names do not count.
     texts = {*unused("txt"), *(() if tree.input.named else tree.side_files(r"(?i).*\.txt"))} - own
     yield from _by_lists(sorted((*tables, *texts), key=lambda x: x.name), samples, tree)

@@ -252,8 +252,9 @@ def listing(heading, cells, separator=","):
         ),
     ],
 )
-def test_codes_give_splits(tmp_path, files, held_out):
-    found = converted(tmp_path, PETS, files)
+@pytest.mark.parametrize("home", ["", "pets/"])
+def test_codes_give_splits(tmp_path, files, held_out, home):
+    found = converted(tmp_path, [home + x for x in PETS], {home + x: files[x] for x in files})
     assert summary(found) == {"train": "cat cat dog dog", held_out: "cat dog"}
     assert "file_ignored" not in codes(tmp_path)
     pinned = tmp_path / "pinned.json"
@@ -278,5 +279,6 @@ def test_other_codes_give_none(tmp_path, heading, cells):
 def test_of_several_views_the_first_is_the_image(tmp_path):
     names = [f"images/{view}{n}.jpg" for view in ("m", "a") for n in range(3)] + ["images/a3.jpg"]
     rows = "".join(f"m{n}.jpg,a{n}.jpg,{'xy'[n % 2]}\n" for n in range(4))
-    found = converted(tmp_path, names, {"x.csv": "front,side,label\n" + rows}, max_rejected=1)
+    files = {"x.csv": "front,side,label\n" + rows}
+    found = converted(tmp_path, names, files, label_column="label", max_rejected=1)
     assert sorted(name for _, name in found) == ["m0.jpg", "m1.jpg", "m2.jpg"]

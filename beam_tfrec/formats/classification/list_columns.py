@@ -29,7 +29,7 @@ _ID_COLUMN = re.compile(r"(?i)id|name|file|im")
 # What is recorded about a file, and is no label beside another column.
 _BOOKKEEPING = re.compile(
     r"index|idx|no|k?fold|width|height|channels|format|url|source|licen[cs]e|date|timestamp"
-    r"|(file)?size|(cre|upd)atedat|annot(ator|ationid)|leadtime|" + "|".join(_IMAGE_COLUMNS)
+    r"|filesize|(cre|upd)atedat|annot(ator|ationid)|leadtime|" + "|".join(_IMAGE_COLUMNS)
 )
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _MARKS = {"0", "1", "0.0", "1.0", "", "true", "false"}, {"-1", "1"}  # the second are CelebA's
@@ -204,7 +204,9 @@ def _columns(rows: list[Row], separator: str, images: Images) -> Columns | None:
     # Not any column: one of numbers holds the names of numbered images by chance.
     index = max(sorted({0} | titled | with_files | with_ids), key=fit)
     # Of several views of each scene the first is the main one, whichever the sample has most of.
-    alike = (x for x in with_files if 2 * fit(x)[0] > fit(index)[0] and fit(x)[1:] == fit(index)[1:])
+    alike = (
+        x for x in with_files if 2 * fit(x)[0] > fit(index)[0] and fit(x)[1:] == fit(index)[1:]
+    )
     index = min(alike, key=lambda x: (x not in titled, x), default=index)
     if index not in titled | with_files and not fit(index)[0]:
         return None
@@ -259,15 +261,15 @@ def about_images(lists: list[FoundList], images: Images) -> list[FoundList]:
     return [listed for listed in lists if len(listed.table.rows) <= 2 * images.counts.total()]
 
 
-def _by_ids(file: File, lists: list[FoundList], images: Images) -> FoundList | None:
+def _by_ids(file: File, others: list[File], images: Images) -> FoundList | None:
     """A list of splits, whose first column has the ids that another list gives the images."""
     rows = label_lists.read_rows(text.read_text(file), file.name, "spaces")
-    ids = {cells[0] for _, cells in rows}
-    for other in (x for x in lists if x.columns.unnamed_columns == x.columns.image == 2):
-        if ids == set(other.table.values(1)):
-            columns = Columns(image=1, separator="spaces", unnamed_columns=2, ids_in=other.file.name)
-            rows = label_lists.with_paths(rows, text.read_text(other.file))
-            return found if (found := FoundList(file, rows, columns, images)).columns.split else None
+    for other in (x for x in others if names.folder_of(x.name) == names.folder_of(file.name)):
+        named = label_lists.with_paths(rows, text.read_text(other))
+        if all(names.is_image(cells[0]) for _, cells in named) and named != rows:
+            columns = Columns(image=1, separator="spaces", unnamed_columns=2, ids_in=other.name)
+            found = FoundList(file, named, columns, images)
+            return found if found.named and found.columns.split else None
     return None
 
 
@@ -289,8 +291,9 @@ def found_lists(tree: Tree, images: Images) -> tuple[list[FoundList], list[Datas
             found = FoundList(file, rows, columns, images)
             if found.named or is_named:
                 lists.append(found)
-    for file in (x for x in files if is_named_for_codes(x.name) and x.size <= most):
+    texts = [x for x in files if names.suffix(x.name) == "txt" and x.size <= most]
+    for file in (x for x in texts if is_named_for_codes(x.name)):
         with suppress(DatasetError):
-            if found_by_ids := _by_ids(file, lists, images):
+            if found_by_ids := _by_ids(file, texts, images):
                 lists = [*(x for x in lists if x.file != file), found_by_ids]
     return lists, errors

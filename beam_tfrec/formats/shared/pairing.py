@@ -80,6 +80,9 @@ def _with_lines(
         if (scope := line.scope) not in scopes:
             scopes[scope] = Candidates([x for x in named if samples[x[1]].source.startswith(scope)])
         meant = format.nearness.closest(line.name, scope, None, scopes[scope])
+        if not meant and not scope:  # the dataset may lie in a folder, with its list
+            home = names.folder_of(line.source)
+            meant = format.nearness.closest(line.name, home, None, scopes[scope])
         if not meant:  # a list among the annotations may name an image that has none
             alone = Candidates([x for x in named if _has(samples[x[1]], "annotation_missing")])
             meant = format.nearness.closest(line.name, scope, None, alone)
