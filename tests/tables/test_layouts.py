@@ -221,6 +221,11 @@ def test_what_only_a_files_name_says_becomes_a_column(tmp_path, files):
     assert list(read_path(source, combine="stack").table) == ["id", "n"]
 
 
+def test_parts_with_any_other_names_gain_no_column(tmp_path):
+    source = write(tmp_path, {"north.csv": rows(1), "south.csv": rows(2, 1)})
+    assert list(read_path(source).table) == ["id", "n"]
+
+
 @pytest.mark.parametrize("files", [("wine-red.csv", "wine-white.csv"), ("neg/x.csv", "pos/x.csv")])
 def test_files_that_may_be_forms_of_one_table_are_asked_about(tmp_path, files):
     found = answers(read_path, write(tmp_path, {files[0]: rows(1), files[1]: rows(2, 1)}))

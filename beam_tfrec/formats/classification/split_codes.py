@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r".*(split|partition)s?")
 
 def is_named_for_codes(name: str) -> bool:
     title = plain_name(names.stem(name))
-    return any(re.fullmatch(pattern, title) for pattern in (*_QUESTIONS, _NUMBERED))
+    return any(re.fullmatch(pattern, title) for pattern in (*_QUESTIONS, _NUMBERED.pattern))
 
 
 def split_codes(table: LabelList, column: Column) -> dict[str, str]:

@@ -21,6 +21,12 @@ _MONTH = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     r"|nov(ember)?|dec(ember)?"
 )
+_CLASSES = frozenset(
+    {
+        *("true", "false", "real", "fake", "pos", "neg", "positive", "negative", "neutral"),
+        *("spam", "ham", "good", "bad", "normal", "abnormal", "benign", "malicious", "attack"),
+    }
+)
 _TELLING_LINES, _FILES_COMPARED = 20, 32
 
 
@@ -67,6 +73,11 @@ def are_named_for_kinds(tables: Sequence[Preview]) -> bool:
     paths = (_PARTITION.sub("", f"{names.folder_of(x.name)}/{stem(x.name)}") for x in tables)
     found = [{x for x in words(path) if _is_telling(x)} for path in paths]
     own = [x - set.intersection(*found) for x in found]
+    are_variants = bool(frozenset.intersection(*(subject(x.name) for x in tables)))
+    are_symbols = all(stem(x.name).isupper() for x in tables)
+    # Any other names are those of parts, such as north.csv and south.csv.
+    if not (are_variants or are_symbols or all(x & _CLASSES for x in own)):
+        return False
     texts = (head_text(x.file).lower() if x.dialect or x.is_json else "" for x in tables)
     return all(own) and not all(map(_is_in_most_rows, own, texts))
 
