@@ -49,6 +49,7 @@ class Runs(NamedTuple):
     kind: str  # palette, grey, wide (levels of over 8 bits) or colour
     which: Any  # for each run, the position of its value
     lengths: Any
+    is_jpeg: bool = False
 
     def meant(self, by_colour: bool) -> Any:
         """The values as colours, or else as ids."""
@@ -63,7 +64,8 @@ class Runs(NamedTuple):
     @property
     def is_blurred(self) -> bool:
         """Compression and smooth scaling make many values, most only in runs of a pixel or two."""
-        return len(self.values) > 2 * len(np.unique(self.which[self.lengths > 2])) + 6
+        most = 2 if self.is_jpeg else 2 * len(np.unique(self.which[self.lengths > 2])) + 6
+        return len(self.values) > most
 
     def counts(self) -> Any:
         """The pixels of each value."""
@@ -129,7 +131,7 @@ def decode(source: File | bytes) -> Runs:
             picture = pixels.decode(data, keep_palette=True)
     except Rejection as rejection:
         raise unreadable(rejection.detail) from None
-    return _runs(pixels.turn(picture, header.orientation))
+    return _runs(pixels.turn(picture, header.orientation))._replace(is_jpeg=header.format == "jpeg")
 
 
 def of_mask(mask: Mask) -> Runs:

@@ -20,6 +20,7 @@ from beam_tfrec import limits
 from beam_tfrec.errors import DatasetError, StorageError
 from beam_tfrec.findings import Rejection, finding, flag
 from beam_tfrec.formats.segmentation import legend
+from beam_tfrec.formats.segmentation.evidence import Evidence
 from beam_tfrec.formats.segmentation.files import is_mask, names_masks
 from beam_tfrec.formats.segmentation.layout import Masks
 from beam_tfrec.formats.segmentation.mask_classes import MaskClasses
@@ -178,9 +179,7 @@ def _with_roles(
     label = packed.choose("label_column", options.label_column, likely, possible)
     if label is None or label not in images:
         return replace(layout, image=image, label=label, classes=label and layout.classes)
-    meaning = legend.detect(
-        legend.Evidence(f"{label} in {shard.name}", images[label]), tree, options
-    )
+    meaning = legend.detect(Evidence(f"{label} in {shard.name}", images[label]), tree, options)
     return replace(
         layout, image=image, label=None, masks=Masks(label, meaning), classes=meaning.source
     )

@@ -15,6 +15,7 @@ from beam_tfrec.formats.huggingface import boxes, columns, metadata
 from beam_tfrec.formats.huggingface.columns import Field
 from beam_tfrec.formats.huggingface.layout import HuggingfaceLayout, Objects
 from beam_tfrec.formats.segmentation import legend
+from beam_tfrec.formats.segmentation.evidence import Evidence
 from beam_tfrec.formats.segmentation.files import is_mask, names_masks
 from beam_tfrec.formats.segmentation.layout import Masks
 from beam_tfrec.formats.shared import index_files, names, packed, shapes
@@ -189,7 +190,7 @@ def readings(files: list[File], tree: Tree, options: Options) -> list[Reading]:
         cells = _cells(
             annotated, label, _MASKS_AS_EVIDENCE, min(footers[annotated].rows, _ROWS_OF_MASKS)
         )
-        seen = legend.Evidence(f"{label} in {annotated.name}", cells)
+        seen = Evidence(f"{label} in {annotated.name}", cells)
         masks = Masks(label, legend.detect(seen, tree, options))
     folders = list(tree.folders("image")) if empty[image] else []
     layout = HuggingfaceLayout(

@@ -13,7 +13,9 @@ from beam_tfrec.formats.shared.format import own_class_lists
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.model import File
 
-_TABLE = r"(?i).*(class|label|colou?r|palette|legend|meta).*\.(csv|tsv|json)"
+_TABLE = (
+    r"(?i).*(class|label|colou?r|palette|legend|meta).*\.(csv|tsv|json)|(data(set)?|classes)\.ya?ml"
+)
 _TITLE = re.compile(r"(?i)classes|(class|label)_?(names|map|(2|to_)id)|id_?(2|to_)(label|class)")
 _LARGEST = 1 << 17  # in bytes
 _NAME_COLUMNS = ("name", "classname", "classnames", "title", *delimited.CLASS_COLUMNS)
@@ -24,6 +26,11 @@ _TRIPLE = r"(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})"
 # CVAT's `road:128,64,128::`, and CamVid's `128 64 128 Road`.
 _COLOURED_LINE = re.compile(
     rf"(?P<before>.*?)[\s:,]*(?<!\d)(?P<colour>{_TRIPLE})(:.*|\s*(?P<after>\D*))"
+)
+
+_NUMBERED_LINES = (
+    re.compile(r"(?P<id>\d{1,5})[\s:,=-]+(?P<name>[^\W\d][^,]*)"),
+    re.compile(r"(?P<name>[^\W\d][^,]*?)[\s:,=]+(?P<id>\d{1,5})"),
 )
 
 
@@ -55,6 +62,8 @@ def _of_rows(heading: list[str], rows: list[list[str]]) -> Iterator[Entry]:
 def _of_table(file: File) -> list[Entry]:
     rows = list(delimited.rows(text.read_text(file), file.name))
     found = delimited.find_heading(rows, lambda row: delimited.find_column(row, _NAME_COLUMNS))
+    if not found and (entries := _of_lines(file)):
+        return entries
     line, heading = found[0] if found else (0, [])
     return list(_of_rows(heading, [cells for number, cells in rows if number > line]))
 
@@ -88,11 +97,20 @@ def _of_json(file: File) -> list[Entry]:
     return list(_of_rows(list(items[0]), [[str(x[key]) for key in items[0]] for x in items]))
 
 
+def _of_numbered(lines: list[str]) -> list[Entry]:
+    """Such as `1: road` or `road 1`. In `zone 1` and `zone 2`, the number is part of the name."""
+    for pattern in _NUMBERED_LINES:
+        found = [Entry(int(x["id"]), x["name"]) for x in map(pattern.fullmatch, lines) if x]
+        if len({x.id for x in found}) == len({x.name for x in found}) == len(lines) > 1:
+            return found
+    return []
+
+
 def _of_lines(file: File) -> list[Entry]:
     lines = [x for x in text.lines(text.read_text(file)) if not x.startswith("# ")]
     matches = [match for line in lines if (match := _COLOURED_LINE.fullmatch(line))]
     if len(matches) < len(lines):
-        return []
+        return _of_numbered(lines)
     return [
         Entry(id, x["before"] or x["after"], _colour(x["colour"])) for id, x in enumerate(matches)
     ]
@@ -109,6 +127,15 @@ def read(file: File) -> list[Entry]:
     return entries or [Entry(*x) for x in class_lists.read_classes(file, "segmentation").entries]
 
 
+def is_plain(entries: list[Entry]) -> bool:
+    """Whether only their order may give their values."""
+    return all(x.id == position and x.colour is None for position, x in enumerate(entries))
+
+
+def _lists_images(entries: list[Entry]) -> bool:
+    return any(names.is_image(word) for x in entries for word in x.name.split())
+
+
 def own_lists(tree: Tree) -> dict[str, list[Entry]]:
     """Each file that is named like a list of classes, and is one."""
     texts = [x for x in tree.files("txt") if re.search(r"(?i)colou?r", names.base_name(x.name))]
@@ -117,4 +144,4 @@ def own_lists(tree: Tree) -> dict[str, list[Entry]]:
         if file.size < _LARGEST:
             with suppress(DatasetError):
                 found[file.name] = read(file)
-    return found
+    return {name: entries for name, entries in found.items() if not _lists_images(entries)}

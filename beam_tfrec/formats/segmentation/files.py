@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import starmap
 from typing import NamedTuple
@@ -31,8 +32,11 @@ _BEGINNING = re.compile(rf"(?i){_WORD}(?:[ _.-]+(?=.)|(?=\d))")
 _ANY_ENDING = re.compile(r"(?<=.)[ _.-]+[^\W_]*[^\W\d_][^\W_]*$")
 _ANY_BEGINNING = re.compile(r"[^\W\d_]+[ _.-]*(?=\d)")
 _PART = re.compile(r"(?i)\d|(part|set|group|batch|site)[ _-]?[a-z]$")
+_PREDICTED = re.compile(r"(?i)(?<![a-z])(pred(ict(ed|ion)?)?|result|inference)s?(?![a-z])")
+_DRAWN = re.compile(r"colou?r|vi[sz]|overlay|preview|output|depth|edge")
 _Way = tuple[bool, str, str]  # whether the images are named like masks; and both patterns
 _SAMPLED, _LISTED, _GROUPS_OPENED, _FILES_OPENED = 64, 512, 40, 3
+_FEW_VALUES, _FEW_FOLDERS = 32, 4
 _COMPRESSION_ERROR = 6  # in levels, on average
 _RUN_OF_A_MASK = 5  # in pixels, on average. A photograph's is below 2.
 
@@ -122,14 +126,57 @@ def _with_twins(kinds: dict[Kind, list[File]]) -> Iterator[Kind]:
             yield kind
 
 
-def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
-    """Some files of each kind that holds masks. Only a hint in a name gets a file opened."""
-    files = tree.files("image")
-    if options.annotations:
-        files = heapq.nsmallest(_LISTED, filter(tree.input.may_annotate, _images(tree)), _rank)
+def _by_kind(files: Iterable[File]) -> dict[Kind, list[File]]:
     kinds = defaultdict(list)
     for file in sorted(files, key=_rank):
         kinds[kind_of(file.name)].append(file)
+    return kinds
+
+
+def _is_mask_of(file: File, namesakes: list[File]) -> bool:
+    """It has a few flat values, and the size of a photograph of its name."""
+    with suppress(Rejection):
+        own = mask_pixels.decode(file)
+        if 1 < len(own.values) <= _FEW_VALUES and is_mask(file):
+            photos = (x for x in namesakes[:_FEW_FOLDERS] if not is_mask(x))
+            return any(
+                mask_pixels.decode(x).size == own.size and _may_annotate(file, x) for x in photos
+            )
+    return False
+
+
+def _unnamed(kinds: dict[Kind, list[File]]) -> dict[Kind, list[File]]:
+    """Masks that only their pixels show to be masks, as in `vessels/` beside `images/`."""
+    by_stem = defaultdict(list)
+    for kind, files in kinds.items():
+        for file in files:
+            by_stem[kind.split, names.stem(file.name)].append(file)
+    found = {}
+    for kind in sorted(kinds, key=lambda x: (-len(kinds[x]), x))[:_GROUPS_OPENED]:
+        is_derived = _DRAWN.search(kind.folder) or _PREDICTED.search(kind.folder)
+        if kind.suffix in ("jpg", "jpeg") or is_image_folder(kind.folder) or is_derived:
+            continue
+        twins = [(x, by_stem[kind.split, names.stem(x.name)]) for x in kinds[kind]]
+        twins = [(x, [y for y in others if y != x]) for x, others in twins if len(others) > 1]
+        opened = twins[:_FILES_OPENED] * (2 * len(twins) > len(kinds[kind]))
+        if 2 * sum(starmap(_is_mask_of, opened)) > len(opened):
+            found[kind] = kinds[kind][:_SAMPLED]
+    return found
+
+
+def unnamed_mask(tree: Tree) -> File | None:
+    """One that may be a mask, where a few folders hold files of the same names."""
+    if len({_folder_kind(x)[0] for x in tree.folders("image")}) > _FEW_FOLDERS:
+        return None
+    return next((x[0] for x in _unnamed(_by_kind(tree.files("image"))).values()), None)
+
+
+def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
+    """Some files of each kind that holds masks, if any name hints at masks."""
+    files = tree.files("image")
+    if options.annotations:
+        files = heapq.nsmallest(_LISTED, filter(tree.input.may_annotate, _images(tree)), _rank)
+    kinds = _by_kind(files)
     others = [x for x in kinds if options.format and not is_image_folder(x.folder)]
     if options.annotations and options.format:
         return {kind: found[:_SAMPLED] for kind, found in kinds.items()}
@@ -143,7 +190,8 @@ def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
         if masks:
             # What holds in one split holds in all.
             known = {kind._replace(split=""): None for kind in masks}
-            return {x: kinds[x][:_SAMPLED] for x in suspects if x._replace(split="") in known}
+            masks = {x: kinds[x][:_SAMPLED] for x in suspects if x._replace(split="") in known}
+            return masks | _unnamed({x: kinds[x] for x in kinds if x not in masks})
     return {x: kinds[x][:_SAMPLED] for x in named if options.format}
 
 
@@ -187,6 +235,21 @@ def _rivals(masks: dict[str, set[File]], images: dict[str, set[File]]) -> list[s
     return sorted({_pattern(file.name, key) for key in crowded for file in masks[key]})
 
 
+def _other_namings(ways: dict[_Way, set[str]], best: _Way, sampled: int) -> list[str]:
+    """Patterns of paths, if masks such as `2_kidney` would be passed over for `1_liver`."""
+    left = {x: ways[x] - ways[best] for x in ways if best[1] not in ("*", x[1])}
+    many = {x: paths for x, paths in left.items() if len(paths) > max(1, sampled // 10)}
+    return sorted(
+        {
+            _pattern(path, key)
+            for way, paths in (many and many | {best: ways[best]}).items()
+            for path in paths
+            for key, pattern in _keys(names.stem(path).lower(), way[1])
+            if pattern == way[1]
+        }
+    )
+
+
 def _paired(
     masks: dict[Kind, list[File]], every: Iterable[File], tree: Tree, options: Options
 ) -> tuple[list[Paired], set[str]]:
@@ -206,7 +269,7 @@ def _paired(
             folders[own].add(folder)
             for key, _ in _keys(names.stem(file.name).lower(), own.stem):
                 if key in wanted:
-                    namesakes[own][key].add(file)
+                    namesakes[own._replace(suffix="")][key].add(file)
         elif tree.input.may_be_image(file):
             images.add(folder)
             for key, image_pattern in _keys(names.stem(file.name).lower()):
@@ -221,7 +284,8 @@ def _paired(
         way = min(ways, key=lambda x: (-len(ways[x]), x[0], len(x[1] + x[2]), x))
         pattern, of_images = f"{way[1]}.{kind.suffix}", image_kinds[kind, way]
         is_most = 2 * len(ways[way]) >= len(masks[kind])
-        rivals = _rivals(namesakes[kind], partners[kind])
+        rivals = _rivals(namesakes[kind._replace(suffix="")], partners[kind])
+        rivals = rivals or _other_namings(ways, way, len(masks[kind]))
         naming = pattern, way[2]
         found.append(Paired(kind, masks[kind], folders[kind], *naming, of_images, is_most, rivals))
     return found, images
@@ -252,6 +316,14 @@ def alternatives(found: list[Paired]) -> list[list[Paired]]:
         families[one.kind.folder, one.kind.stem].append(one)
     splits = [split for own in families.values() for split in {x.kind.split for x in own}]
     return [found] if len(splits) == len(set(splits)) else list(families.values())
+
+
+def are_predicted(one: Paired, images: set[str]) -> bool:
+    """Whether a word in their paths says so, which is not in the images' too."""
+    paths = (words_apart(x) for x in (one.names, *one.folders))
+    return any(map(_PREDICTED.search, paths)) and not all(
+        _PREDICTED.search(words_apart(x)) for x in images
+    )
 
 
 def lie_in_classes(folders: Iterable[str]) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from beam_tfrec.formats.segmentation import files, legend
+from beam_tfrec.formats.segmentation.evidence import Evidence
 from beam_tfrec.formats.segmentation.layout import (
     MaskFiles,
     SegmentationLayout,
@@ -21,17 +22,17 @@ from beam_tfrec.formats.voc import lists, masks
 from beam_tfrec.layout import Reading, flag_text, question, within
 from beam_tfrec.model import Annotation, File, Item, Sample, Unpaired
 from beam_tfrec.options import Options
-from beam_tfrec.splits import split_of_folder
+from beam_tfrec.splits import is_plain_folder, split_of_folder
 from beam_tfrec.storage import blobs
 
 _MASKS_AS_EVIDENCE, _SETS_OFFERED = 32, 12
 
 
-def _evidence(chosen: list[files.Paired]) -> legend.Evidence:
+def _evidence(chosen: list[files.Paired]) -> Evidence:
     """The largest files show the most classes."""
     sample = sorted((x for one in chosen for x in one.sample), key=lambda x: (-x.size, x.name))
     half = _MASKS_AS_EVIDENCE // 2
-    return legend.Evidence(sample[0].name, sample[:half] + sample[half :: len(sample) // half + 1])
+    return Evidence(sample[0].name, sample[:half] + sample[half :: len(sample) // half + 1])
 
 
 def _splits(of_masks: list[str], of_images: list[str], tree: Tree) -> dict[str, list[str]]:
@@ -41,7 +42,10 @@ def _splits(of_masks: list[str], of_images: list[str], tree: Tree) -> dict[str, 
         if split := split_of_folder(files.as_labels(names.base_name(folder))):
             splits[split].add(folder)
     listed = lists.find(tree, of_masks, "segmentation")
-    for split, paths in (*split_folders(of_masks).items(), *listed):
+    beside = [
+        x for x in split_folders(of_masks).items() if not is_plain_folder(files.as_labels(x[0]))
+    ]
+    for split, paths in (*beside, *listed):
         if all(own.isdisjoint(paths) for own in splits.values()):
             splits[split].update(paths)
     return {split: sorted(paths) for split, paths in sorted(splits.items())}
@@ -57,8 +61,8 @@ def _ask_if_several_each(chosen: list[files.Paired], options: Options) -> None:
     globs = sorted({_glob(one.sample[0], x) for one in chosen for x in one.rivals})
     if globs and options.annotations not in globs:
         raise question(
-            "The images have several masks each, as where each class has its own. Such masks are "
-            "not merged: paint them into one for each image, or take one set.",
+            "The images have several masks each, or masks of several names, as where each class "
+            "has its own. These are not merged: paint them into one an image, or take one set.",
             [(flag_text("annotations", x), "Only these.") for x in globs[:_SETS_OFFERED]],
         )
 
@@ -73,6 +77,34 @@ def _answer(chosen: list[files.Paired]) -> tuple[str, str]:
     return flag_text("annotations", pattern), f"Such as {file.name}."
 
 
+def _ask_if_unnamed(tree: Tree) -> None:
+    if file := files.unnamed_mask(tree):
+        raise question(
+            f"Files such as {file.name} may be the masks of the images of the same names.",
+            [
+                ("python -m pipelines.segmentation", "Each image has a mask, and no class."),
+                ("python -m pipelines.classification", "The images' paths give their classes."),
+            ],
+        )
+
+
+def _ask_if_predicted(chosen: list[files.Paired], images: set[str]) -> None:
+    if predicted := [x for x in chosen if files.are_predicted(x, images)]:
+        rest = [x for x in chosen if x not in predicted]
+        doubt = f"Masks such as {predicted[0].sample[0].name} may be a model's, and not the truth."
+        raise question(doubt, map(_answer, filter(None, (rest, predicted))))
+
+
+def _ask_if_split_unpaired(
+    sampled: dict[files.Kind, list[File]], found: list[files.Paired]
+) -> None:
+    paired = {x.kind.split for x in found}
+    for kind, sample in sampled.items():
+        if kind.split and kind.split not in paired and len(sample) > names.STRAY_IMAGES:
+            doubt = f"No image has the name of masks such as {sample[0].name}"
+            raise question(f"{doubt}, so {kind.split} would be left out.", [_answer(found)])
+
+
 class Segmentation(ImageFiles[SegmentationLayout]):
     layout_type, task, kinds = SegmentationLayout, "segmentation", ("image",)
     reads_split_lists = has_file_each = True
@@ -81,6 +113,8 @@ class Segmentation(ImageFiles[SegmentationLayout]):
     @classmethod
     def detect(cls, tree: Tree, options: Options) -> list[Reading]:
         if not (sampled := files.sampled_masks(tree, options)):
+            if not (options.format or options.annotations):
+                _ask_if_unnamed(tree)
             return []
         found, images = files.paired(sampled, tree, options)
         chosen, *others = choices = files.alternatives(found)
@@ -91,6 +125,9 @@ class Segmentation(ImageFiles[SegmentationLayout]):
             return []
         if others:
             raise question("The images have several sets of masks.", map(_answer, choices))
+        if not options.annotations:
+            _ask_if_predicted(chosen, images)
+            _ask_if_split_unpaired(sampled, found)
         every = [folder for one in found for folder in one.folders]
         of_masks = sorted({folder for one in chosen for folder in one.folders})
         partners = {kind.folder for one in chosen for kind in one.image_kinds}
@@ -160,7 +197,10 @@ class Segmentation(ImageFiles[SegmentationLayout]):
         sample = annotation.sample
         home = files.as_labels(names.folder_of(sample.source))
         split = next(iter(self.splits.get(sample.source) or ()), None)
-        return sample, self.nearness.closest(annotation.image_path, home, split, images)
+        best = self.nearness.closest(annotation.image_path, home, split, images)
+        # Where a mask of no split fits an image in each, the test images are the unlabelled ones.
+        in_train = [x for x in best if self.splits.get(x.name) == ("train",)]
+        return sample, in_train or best
 
     def without_image(self, sample: Sample, image_path: str, elsewhere: list[File]) -> Sample:
         return super().without_image(sample, image_path.removesuffix(".xml"), elsewhere)

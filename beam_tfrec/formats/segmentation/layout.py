@@ -35,7 +35,7 @@ class Legend(Struct, frozen=True, forbid_unknown_fields=True):
 
     def describe(self) -> str:
         some = some_paths(f"{value} is {name or 'ignored'}" for value, name in self.names.items())
-        return f"{self.values}: {some or 'each is a class'}"
+        return f"{self.values}: {some if any(self.names.values()) else 'each is a class'}"
 
 
 class Masks(Struct, forbid_unknown_fields=True):

@@ -1,19 +1,14 @@
 """Working out what the values in a dataset's masks mean, from some masks and its class lists."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import cast
 
-import numpy as np
 from msgspec.structs import replace
 
-from beam_tfrec.features import mask_pixels
 from beam_tfrec.features.mask_pixels import GREY, IGNORE, colour_of_level, colour_text
-from beam_tfrec.findings import Rejection
 from beam_tfrec.formats.segmentation import class_files
 from beam_tfrec.formats.segmentation.class_files import Entry
+from beam_tfrec.formats.segmentation.evidence import BLACK, Evidence
 from beam_tfrec.formats.segmentation.layout import Legend, Unlisted
 from beam_tfrec.formats.shared.class_lists import is_background
 from beam_tfrec.formats.shared.format import classes_file
@@ -21,135 +16,9 @@ from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.voc import masks as voc_masks
 from beam_tfrec.formats.voc.palette import COLOURS as VOC_COLOURS
 from beam_tfrec.layout import question
-from beam_tfrec.model import File
 from beam_tfrec.options import Options
 
-_BLACK, _WHITE = 0, 0xFFFFFF
-_VALUES_KEPT = 256  # of one mask: the commonest
-_STEP_OF_LEVELS = 25  # greys that lie so far apart were chosen to be seen, and are no ids
-_RARE = 0.002  # of all pixels
-_NOISE = 32  # how far compression moves a colour
-_MASKS_OF_OBJECTS = 8
-_RUN_OF_AN_EDGE = 3  # in pixels, on average
-_FEW_COLOURS, _MANY_COLOURS = 8, 64
-
-
-class Evidence:
-    """What some masks hold."""
-
-    def __init__(self, first: str, masks: Iterable[File | bytes]) -> None:
-        self.first = first  # as a message calls it
-        self.kinds: set[str] = set()
-        self.colours: Counter[int] = Counter()  # in pixels
-        self.runs: Counter[int] = Counter()  # of each colour
-        self.palette: set[tuple[int, int]] = set()  # each id with its colour
-        self.ids_of_each: list[set[int]] = []
-        self.colours_of_each: list[set[int]] = []  # less black
-        self.is_blurred = False  # by compression or smooth scaling
-        for mask in masks:
-            with suppress(Rejection):
-                self._add(mask_pixels.decode(mask))
-        self.ids = set[int]().union(*self.ids_of_each)
-
-    def _add(self, runs: mask_pixels.Runs) -> None:
-        counts = runs.counts()
-        kept = counts.argsort(kind="stable")[-_VALUES_KEPT:]
-        ids, colours = runs.values[kept].tolist(), runs.colours[kept].tolist()
-        self.kinds.add(runs.kind)
-        self.colours.update(dict(zip(colours, counts[kept].tolist(), strict=True)))
-        self.runs.update(dict(zip(colours, np.bincount(runs.which)[kept].tolist(), strict=True)))
-        self.palette.update(zip(ids, colours, strict=True))
-        self.ids_of_each.append(set(ids))
-        self.colours_of_each.append(set(colours) - {_BLACK})
-        self.is_blurred |= runs.is_blurred
-
-    def near(self, colours: list[int]) -> float:
-        """The part of all pixels that has about one of these colours."""
-        distances = mask_pixels.nearest(list(self.colours), colours)[1]
-        pixels = zip(self.colours.values(), distances, strict=True)
-        return sum(n for n, distance in pixels if distance < _NOISE) / (self.colours.total() or 1)
-
-    @property
-    def has_voc_palette(self) -> bool:
-        return self.kinds == {"palette"} and all(VOC_COLOURS[x] == y for x, y in self.palette)
-
-    @property
-    def may_be_ids(self) -> bool:
-        """A palette's index counts only if every file gives it the same colour."""
-        is_one_palette = len(self.palette) == len(self.ids) == len(self.colours)
-        return self.kinds == {"grey"} or (self.kinds == {"palette"} and is_one_palette)
-
-    @property
-    def is_binary(self) -> bool:
-        if self.is_blurred:
-            has_white = any(mask_pixels.channels(list(self.colours)).min(axis=1) > 255 - _NOISE)
-            return has_white and self.near([_BLACK, _WHITE]) > 0.85
-        # Some tools write the foreground as 1, and others as 255. No mask then has both.
-        is_mixed = self.kinds == {"grey"} and not any({1, IGNORE} <= x for x in self.ids_of_each)
-        return _WHITE in self.colours and {*self.colours} <= {_BLACK, GREY * is_mixed, _WHITE}
-
-    @property
-    def levels(self) -> list[int]:
-        """Any greys that stand for classes. Three or more may have strays between them."""
-        common = {x // GREY for x, n in self.colours.items() if n > _RARE * self.colours.total()}
-        for greys, fewest in ((sorted(self.ids), 2), (sorted(common), 3)):
-            steps = [high - low for low, high in pairwise(greys)]
-            if self.kinds == {"grey"} and len(greys) >= fewest and min(steps) >= _STEP_OF_LEVELS:
-                return greys
-        return []
-
-    @property
-    def main_colours(self) -> list[int]:
-        """Those around which blurred masks' pixels gather, if nearly all do."""
-        found: list[int] = []
-        for colour, pixels in self.colours.most_common():
-            if pixels > _RARE * self.colours.total():
-                found += [colour] * bool(mask_pixels.nearest([colour], found)[1][0] > _NOISE)
-        return sorted(found) if len(found) > 1 and self.near(found) > 0.95 else []
-
-    @property
-    def has_soft_edges(self) -> bool:
-        """Several greys are nowhere wide, as where black and white were scaled to half the size."""
-        between = self.colours.keys() - {_BLACK, _WHITE}
-        are_thin = all(self.colours[x] < _RUN_OF_AN_EDGE * self.runs[x] for x in between)
-        return are_thin and len(between) > 1 and self.levels[-1:] == [255]
-
-    @property
-    def may_ignore_a_class(self) -> bool:
-        """As ids, most of what is not the background would be ignored."""
-        rest = self.colours.total() - self.colours[_BLACK]
-        return self.kinds == {"grey"} and 2 * self.colours[_WHITE] > rest
-
-    @property
-    def may_number_objects(self) -> bool:
-        """Each mask counts up from 0, by one or evenly to white, and their counts differ."""
-        counts = [len(x) - 1 for x in self.ids_of_each if _counts_up(sorted(x))]
-        is_all = len(counts) == len(self.ids_of_each) >= _MASKS_OF_OBJECTS
-        return is_all and len(set(counts) - {0}) > 2
-
-    @property
-    def unlike_a_legend(self) -> str | None:
-        """Why the colours may mark objects. A legend has few, and the masks use them freely."""
-        own = sorted(self.colours_of_each, key=len)
-        masks = Counter(colour for colours in own for colour in colours)
-        lone = sum(count == 1 for count in masks.values())
-        if len(masks) > _MANY_COLOURS:
-            return f"{len(own)} of them have {len(masks):,} colours"
-        if lone > _FEW_COLOURS and 2 * lone > len(masks):
-            return f"{lone} of {len(masks)} colours are in only one of them"
-        hues = [colour >> 8 for colour in masks if colour >> 8]
-        if len(hues) - len(set(hues)) > 2 and all(len({x & 255 for x in y}) == len(y) for y in own):
-            return "blue tells apart what has the same red and green, as in ADE20K"
-        if len(set(map(len, filter(None, own)))) > 3 and all(x <= y for x, y in pairwise(own)):
-            return "each takes as many as it needs, in one order"
-        return None
-
-
-def _counts_up(ids: list[int]) -> bool:
-    steps = len(ids) - 1
-    return ids[-1] == steps or all(
-        abs(x * steps - n * 255) < steps * (n + 1) for n, x in enumerate(ids)
-    )
+_VALUES_OF_A_MASK = 64  # more classes than one picture shows
 
 
 def _by_colour(names: dict[int, str], seen: Evidence) -> Legend:
@@ -167,7 +36,7 @@ def _by_id(entries: list[Entry]) -> Legend:
 def _binary(listed: list[str], seen: Evidence) -> Legend:
     back, fore = ["background", *(listed or ["foreground"])][-2:]
     ones = {GREY: fore} if GREY in seen.colours and not seen.is_blurred else {}
-    return _by_colour({_BLACK: back, _WHITE: fore} | ones, seen)
+    return _by_colour({BLACK: back, seen.white: fore} | ones, seen)
 
 
 def _of_levels(names: list[str], seen: Evidence) -> Legend:
@@ -180,22 +49,25 @@ def _listed(entries: list[Entry], seen: Evidence, asked: str | None) -> Iterator
     colours = {x.colour: x.name for x in sorted(entries) if x.colour is not None}
     in_voc = {VOC_COLOURS[x.id]: x.name for x in sorted(entries) if x.id < IGNORE}
     void = {VOC_COLOURS[IGNORE]: ""} if VOC_COLOURS[IGNORE] in seen.colours else {}
-    if asked == "ids" or (not asked and seen.has_voc_palette and not colours.keys() - in_voc):
+    is_voc = seen.has_voc_palette and not seen.is_binary and not colours.keys() - in_voc
+    if asked == "ids" or (not asked and is_voc):
         yield _by_id(entries)
     is_grey_ids = seen.kinds == {"grey"} and not seen.is_blurred and not seen.is_binary
     is_grey_ids = is_grey_ids and not seen.levels and not seen.colours.keys() <= colours.keys()
     if colours and not is_grey_ids and _tell_apart(list(colours), seen):
-        has_black = _BLACK in colours or 10 * seen.colours[_BLACK] < seen.colours.total()
+        has_black = BLACK in colours or 10 * seen.colours[BLACK] < seen.colours.total()
         is_implied = not has_black and not any(map(is_background, names))
-        black = {_BLACK: "background"} if is_implied else {}
+        black = {BLACK: "background"} if is_implied else {}
         yield _by_colour(black | colours | {x: "" for x in void if x not in colours}, seen)
     if seen.is_binary and len(names) <= 2:
         yield _binary(names, seen)
+    if seen.may_be_ids and seen.ids == {0, 1} and len(names) == 1 and not is_background(names[0]):
+        yield _by_id([Entry(1, names[0])])
     if len(seen.levels) == len(names) and not colours and max(entries).id < len(names):
         yield _of_levels(names, seen)
     levels = seen.ids - {0, IGNORE} if "wide" in seen.kinds else {*seen.levels}
     if levels and levels <= {entry.id for entry in entries}:
-        black = {_BLACK: "background"} if 0 in seen.ids - levels else {}
+        black = {BLACK: "background"} if 0 in seen.ids - levels else {}
         yield _by_colour(
             black | {int(colour_of_level(x.id)): x.name for x in sorted(entries)}, seen
         )
@@ -210,8 +82,8 @@ def _listed(entries: list[Entry], seen: Evidence, asked: str | None) -> Iterator
 
 def _tell_apart(colours: list[int], seen: Evidence) -> bool:
     """Whether these are the colours of most pixels, other than black ones."""
-    black = seen.near([_BLACK])
-    return 2 * (seen.near([_BLACK, *colours]) - black) > 1 - black or {*seen.colours} == {_BLACK}
+    black = seen.near([BLACK])
+    return 2 * (seen.near([BLACK, *colours]) - black) > 1 - black or {*seen.colours} == {BLACK}
 
 
 def _of_main_colours(seen: Evidence, asked: str | None) -> Legend:
@@ -235,33 +107,55 @@ def _may_mark_objects(seen: Evidence) -> str | None:
         return f"they go up to {max(seen.ids):,}, as where a value holds a class and a number"
     if seen.is_blurred:
         return None
+    if (most := max(map(len, seen.ids_of_each), default=0)) > _VALUES_OF_A_MASK:
+        return f"one has {most} values"
     if seen.may_be_ids:
         return "each mask counts up from 0" if seen.may_number_objects else None
     return seen.unlike_a_legend
 
 
-def _unlisted(seen: Evidence, asked: str | None) -> Legend:
+def _each_a_class(seen: Evidence) -> tuple[str, str]:
+    are_ids = seen.may_be_ids and IGNORE not in seen.ids
+    return f"--mask_values={'ids' if are_ids else 'colours'}", "Each value is a class."
+
+
+def _without_strays(seen: Evidence, options: Options) -> Legend:
+    kept = {x: colour_text(x) for x in sorted(seen.colours.keys() - seen.strays)}
+    if options.unlisted_values:
+        return _by_colour(kept, seen)
+    answer = "--unlisted_values=nearest", f"The classes are {', '.join(kept.values())}."
+    if seen.has_soft_edges:
+        answer = "--mask_values=binary", "All that is bright is one class."
+    raise question(
+        f"In masks such as {seen.first}, values such as {colour_text(min(seen.strays))} may be "
+        "classes, or may be the soft edges, specks or near twins of others.",
+        [answer, _each_a_class(seen)],
+    )
+
+
+def _unlisted(seen: Evidence, options: Options) -> Legend:
+    asked = options.mask_values
     if asked == "ids":
         return Legend("ids", {})
     if seen.is_binary:
         return _binary([], seen)
     if not asked and (sign := _may_mark_objects(seen)):
-        are_ids = seen.may_be_ids and IGNORE not in seen.ids
         raise question(
             f"The values in masks such as {seen.first} may be classes, or may number objects: "
             f"{sign}. If they tell both, give masks of the classes alone.",
             [
-                (f"--mask_values={'ids' if are_ids else 'colours'}", "Each value is a class."),
+                _each_a_class(seen),
                 ("--mask_values=binary", "Every value above 0 is an object of one class."),
             ],
         )
-    if seen.has_soft_edges and not asked:
+    if seen.strays and not (asked or seen.is_blurred):
+        return _without_strays(seen, options)
+    if seen.mixes_codings and not (asked or seen.is_blurred):
+        values = ", ".join(map(colour_text, sorted(seen.colours)))
         raise question(
-            f"The greys in masks such as {seen.first} may be classes, or the soft edges of one.",
-            [
-                ("--mask_values=binary", "All that is bright is one class."),
-                ("--mask_values=colours", "Each grey is a class."),
-            ],
+            f"Masks such as {seen.first} may give one class several values: they have {values}, "
+            "and none mixes ids, greys and colours. --rename_classes merges classes.",
+            [_each_a_class(seen), ("--mask_values=binary", "All values above 0 are one class.")],
         )
     if seen.levels and not asked:
         return _of_levels([colour_text(x * GREY) for x in seen.levels], seen)
@@ -282,17 +176,24 @@ def _unlisted(seen: Evidence, asked: str | None) -> Legend:
 
 
 def _all_above_zero(listed: list[str], seen: Evidence) -> Legend:
+    listed = sorted(listed, key=lambda x: not is_background(x))
     binary = _binary(listed if len(listed) <= 2 else [], seen)
-    if (seen.is_blurred and seen.near([_BLACK]) < 1) or seen.has_soft_edges:
+    if (seen.is_blurred and seen.near([BLACK]) < 1) or seen.has_soft_edges:
         return replace(binary, unlisted="nearest")
     back, fore, *_ = binary.names.values()
     if seen.is_binary or not seen.may_be_ids:
-        return Legend("colours", {colour_text(_BLACK): back, "other": fore})
+        return Legend("colours", {colour_text(BLACK): back, "other": fore})
     return Legend("ids", {"0": back, "other": fore})
 
 
-def _choose(seen: Evidence, lists: dict[str, list[Entry]], asked: str | None) -> Legend:
-    """By the first list that fits, or else by the values alone. `asked` is --mask_values."""
+def _pixels_of_values(legend: Legend, seen: Evidence) -> dict[str, int]:
+    if legend.values == "ids":
+        return {str(id): seen.colours[colour] for id, colour in sorted(seen.palette)}
+    return {colour_text(colour): pixels for colour, pixels in seen.colours.items()}
+
+
+def _fitting(seen: Evidence, lists: dict[str, list[Entry]], asked: str | None) -> Legend | None:
+    """By the list that knows the most values. `asked` is --mask_values."""
     if asked == "binary":
         return _all_above_zero([x.name for x in next(iter(lists.values()), [])], seen)
     fits = [
@@ -300,12 +201,42 @@ def _choose(seen: Evidence, lists: dict[str, list[Entry]], asked: str | None) ->
         for source, entries in lists.items()
         if (legend := next(_listed(entries, seen, asked), None))
     ]
+    return max(fits, key=lambda x: len(x.names.keys() & _pixels_of_values(x, seen)), default=None)
 
-    def known(legend: Legend) -> int:
-        values = map(str, seen.ids) if legend.values == "ids" else map(colour_text, seen.colours)
-        return sum(value in legend.names for value in values)
 
-    return max(fits, key=known) if fits else _unlisted(seen, asked)
+def _ask_if_out_of_order(legend: Legend, seen: Evidence) -> None:
+    """A plain list may be in any order, such as the alphabet's. Its background gives that away."""
+    pixels = _pixels_of_values(legend, seen)
+    zero = "0" if legend.values == "ids" else colour_text(BLACK)
+    name = legend.names.get(zero)
+    elsewhere = any(map(is_background, legend.names.values())) and not is_background(name or "")
+    if name and elsewhere and 2 * pixels.get(zero, 0) > sum(pixels.values()):
+        raise question(
+            f"By the order of {legend.source}, most of masks such as {seen.first} is {name!r}, and "
+            "not the background. --classes takes a CSV of id and name.",
+            [
+                (f"--mask_values={legend.values}", "That order is right."),
+                ("--mask_values=binary", "0 is the background, and all above it is one class."),
+            ],
+        )
+
+
+def _by_own_lists(seen: Evidence, own: dict[str, list[Entry]], options: Options) -> Legend:
+    is_answered = options.mask_values or options.unlisted_values
+    if found := _fitting(seen, own, options.mask_values):
+        if found.source and not is_answered and class_files.is_plain(own[found.source]):
+            _ask_if_out_of_order(found, seen)
+        return found
+    found = _unlisted(seen, options)
+    unfit = [x for x, entries in own.items() if x and 0 < len(entries) <= IGNORE]
+    if unfit and not is_answered:
+        values = "binary" if seen.is_binary else found.values
+        raise question(
+            f"{unfit[0]} lists classes, but does not show which of them each value in masks such "
+            f"as {seen.first} is. --classes takes a CSV of name and id, or of name, r, g and b.",
+            [(f"--mask_values={values}", "The values need no names from it.")],
+        )
+    return found
 
 
 def _by_lists(seen: Evidence, tree: Tree, options: Options) -> Legend:
@@ -313,18 +244,20 @@ def _by_lists(seen: Evidence, tree: Tree, options: Options) -> Legend:
     if seen.has_voc_palette and not own and voc_masks.has_standard_classes(tree):
         own = {"": [Entry(*x) for x in enumerate(voc_masks.STANDARD_CLASSES)]}
     if not (file := classes_file(options)):
-        return _choose(seen, own, options.mask_values)
+        return _by_own_lists(seen, own, options)
     # Names that the dataset has already are only chosen and numbered by --classes.
     given = class_files.read(file)
     wanted = {entry.name for entry in given}
     own = {x: entries for x, entries in own.items() if wanted & {y.name for y in entries}}
     if own and all(entry.colour is None for entry in given):
-        if (found := _choose(seen, own, options.mask_values)).source is not None:
+        if (found := _fitting(seen, own, options.mask_values)) and found.source is not None:
             return found
-    return _choose(seen, {"": given}, options.mask_values)
+    return _fitting(seen, {"": given}, options.mask_values) or _unlisted(seen, options)
 
 
 def detect(seen: Evidence, tree: Tree, options: Options) -> Legend:
     found = _by_lists(seen, tree, options)
+    if found.values == "ids" and "other" not in found.names and IGNORE in seen.ids:
+        found = replace(found, names=found.names | {str(IGNORE): ""})
     unlisted = cast(Unlisted, options.unlisted_values or found.unlisted)
     return replace(found, unlisted=unlisted, source=found.source or None)

@@ -23,19 +23,22 @@ _STRAY = 0.005  # the part of a mask that may have unlisted colours, with no que
 _FAR = 64  # from a listed colour: more than compression explains
 
 
-def _has_area(runs: Runs, chosen: Any) -> bool:
-    """Whether these values cover an area, and not only the edges between others."""
+def _area(runs: Runs, chosen: Any) -> float:
+    """The part of the mask that these values cover, less all that is as thin as an edge."""
     plane = runs.painted(chosen)
     for step in (1, 2):
         plane = plane[step:] & plane[:-step]
         plane = plane[:, step:] & plane[:, :-step]
-    return bool(plane.sum() > _STRAY * plane.size)
+    return float(plane.sum() / (plane.size or 1))
 
 
 class MaskClasses:
     def __init__(self, legend: Legend, layout: Layout, options: Options) -> None:
         self._legend, self._by_colour = legend, legend.values == "colours"
         self._is_answered = bool(options.unlisted_values) or "unlisted_values" in layout.flags
+        self._is_guessed = not (
+            self._is_answered or options.mask_values or "mask_values" in layout.flags
+        )
         self._other = legend.names.get("other")
         try:
             listed = {self._value(x): y for x, y in legend.names.items() if x != "other"}
@@ -78,11 +81,23 @@ class MaskClasses:
             answers += [("--unlisted_values=nearest", "They get the class of the nearest colour.")]
         return question(f"{doubt}. If that is a class, --classes takes a list with it.", answers)
 
+    def _ask_if_white_is_new(self, sample: Sample) -> None:
+        if not (self._by_colour or self._other or str(IGNORE) in self._legend.names):
+            raise question(
+                f"{sample.title} has only 0 and {IGNORE}, where other masks have class ids.",
+                [
+                    ("--mask_values=binary", "All values above 0 are one class."),
+                    ("--unlisted_values=ignore", f"{IGNORE} is ignored."),
+                ],
+            )
+
     def _classes(self, sample: Sample, runs: Runs) -> tuple[Sample, dict[int, str]]:
         """The sample with any finding, and the class of each value."""
         values = runs.meant(self._by_colour).tolist()
-        if not self._legend.names:
-            if self._by_colour and runs.is_blurred:
+        if self._is_guessed and values == [0, IGNORE]:
+            self._ask_if_white_is_new(sample)
+        if not any(self._legend.names.values()):
+            if (self._by_colour or self._is_guessed) and runs.is_blurred:
                 raise mask_pixels.unreadable(f"It is blurred into {len(set(values)):,} colours")
             return sample, {x: self._names.get(x, self._text(x)) for x in values}
         classes = {x: self._names.get(x, self._other or "") for x in values}
@@ -95,10 +110,10 @@ class MaskClasses:
         if self._legend.unlisted == "nearest":
             listed = list(self._names)
             positions, distances = mask_pixels.nearest(values, listed)
-            if self._is_answered or not _has_area(runs, distances > _FAR):
+            if self._is_answered or _area(runs, distances > _FAR) <= _STRAY:
                 nearest = {listed[x]: self._names[listed[x]] for x in np.unique(positions)}
                 return flag(sample, "mask_pixels_rounded", detail), nearest
-        elif self._legend.unlisted == "ignore" or is_stray:
+        elif self._legend.unlisted == "ignore" or (is_stray and not _area(runs, counts > 0)):
             return flag(sample, "mask_pixels_ignored", detail), classes
         raise self._question(f"{sample.title}: {detail}")
 
