@@ -171,8 +171,9 @@ class Options:
         None, str, "NAME", "The column that holds the label, or its number from 1.",
         ("classification", "huggingface", "table", "tfrecord", "webdataset"), kind="answer")
     mask_values: str | None = _option(
-        None, parsers.one_of("ids", "colours", "binary"), "ids|colours|binary",
-        "Whether a mask's pixels are class ids, a colour a class, or 0 and the foreground.",
+        None, parsers.one_of("ids", "colours", "binary", "inverted"),
+        "ids|colours|binary|inverted",
+        "Whether masks hold class ids, a colour a class, one class on black, or one on white.",
         ("segmentation", "huggingface", "webdataset"), kind="answer")
     unlisted_values: str | None = _option(
         None, parsers.one_of("ignore", "nearest"), "ignore|nearest",

@@ -54,9 +54,10 @@ def test_255_alone_is_the_foreground_in_any_palette(read, lists):
         ([halved(DISC * 8)], 2),
         ([halved(RGB[DISC])], 2),
         ([SPECKED], 3),
+        ([np.where(SPECKED[..., 1] == 90, 100, WHITE)], 2),
         ([np.uint8([0, x, 255])[IDS] for x in (127, 128)], 3),
     ],
-    ids=["edges of ids", "edges of colours", "speck", "twin"],
+    ids=["edges of ids", "edges of colours", "speck", "grey speck", "twin"],
 )
 def test_stray_values_are_asked_about(read, masks, count):
     files = pairs(*map(encoded, masks))
@@ -86,6 +87,21 @@ def test_thin_lines_are_classes(read, paint):
 )
 def test_values_unlike_classes_are_asked_about(read, masks, doubt):
     assert read(pairs(*masks), doubt, -1)[0] == ["background", "foreground"]
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+def test_black_on_white_is_asked_about(read, format):
+    dark = np.uint8(IDS == 1)
+    files = pairs(encoded(255 - dark * 255, format), name=f"masks/{{}}.{format.lower()}")
+    for answer, expected in enumerate((dark, 1 - dark)):
+        names, masks = read(files, "white surrounds", answer)
+        assert names == ["background", "foreground"]
+        assert (masks[0] == expected).all()
+
+
+def test_a_large_white_object_is_the_foreground(read):
+    large = np.pad(np.ones((44, 64), np.uint8), ((4, 0), (0, 0)))
+    assert (read(pairs(encoded(large * 255)))[1][0] == large).all()
 
 
 def test_a_mask_outside_the_sample_is_held_to_the_others(read, monkeypatch):

@@ -394,7 +394,7 @@ def test_a_clear_margin_is_no_class_but_a_clear_ground_is(converted):
     figure[2:-2, 2:-2], figure[8:24, 8:32] = (0, 0, 0, 255), 255
     assert (converted(pairs(encoded(figure)))[0] == (IDS == 1)).all()
     drawing[8:24, 8:32] = 0, 0, 0, 255
-    assert (converted(pairs(encoded(drawing)))[0] == (IDS != 1)).all()
+    assert (converted(pairs(encoded(drawing)), mask_values="inverted")[0] == (IDS == 1)).all()
 
 
 @pytest.mark.parametrize("name", ["masks/{kind}/{{}}.png", "masks/{{}}_{kind}.png"])

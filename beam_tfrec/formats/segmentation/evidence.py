@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _STEP_OF_LEVELS = 25  # greys that lie so far apart were chosen to be seen, and 
 _RARE = 0.002  # of all pixels
 _NOISE = 32  # how far compression moves a colour
 _MASKS_OF_OBJECTS = 8
+_SPECK = 16  # in pixels, in all masks together
+_GROUND = 0.85  # of the masks' borders
 _RUN_OF_AN_EDGE = 2  # in pixels
 _TWINS, _BRIGHT = 6, 64  # colours so near each other look the same; ids are mostly darker
 _FEW_COLOURS, _MANY_COLOURS = 8, 64
@@ -35,6 +38,7 @@ class Evidence:
         self.runs: Counter[int] = Counter()  # of each colour
         self.short_runs: Counter[int] = Counter()
         self.steps: Counter[int] = Counter()  # short runs between a darker and a brighter one
+        self.white_borders: list[float] = []  # the part of each mask's that is white
         self.palette: set[tuple[int, int]] = set()  # each id with its colour
         self.ids_of_each: list[set[int]] = []
         self.colours_of_each: list[set[int]] = []  # less black
@@ -55,6 +59,8 @@ class Evidence:
         for counter, weights in zip(counters, (runs.lengths, None, is_short, is_step), strict=True):
             sums = np.bincount(runs.which, weights)[kept].astype(np.int64)
             counter.update(dict(zip(colours, sums.tolist(), strict=True)))
+        border = runs.colours[runs.which[_runs_on_border(runs)]]
+        self.white_borders.append((mask_pixels.channels(border).min(axis=1) > 255 - _NOISE).mean())
         self.palette.update(zip(ids, colours, strict=True))
         self.ids_of_each.append(set(ids))
         self.colours_of_each.append(set(colours) - {BLACK})
@@ -126,8 +132,9 @@ class Evidence:
             and self.colours.keys() - thin == {BLACK, WHITE}
         ):
             found = thin
-        if not self.may_be_ids:
+        if self.levels or not self.may_be_ids:
             found |= {x for x in thin if self.colours[x] < _RARE * self.colours.total()}
+            found |= {x for x, n in self.colours.items() if n < _SPECK} - {BLACK, WHITE}
         rest = [x for x, _ in self.colours.most_common() if x not in found]
         for position, colour in enumerate(rest if len(rest) <= _FEW_COLOURS else ()):
             is_twin = mask_pixels.nearest([colour], rest[:position])[1][0] < _TWINS
@@ -139,6 +146,11 @@ class Evidence:
     def has_soft_edges(self) -> bool:
         """As where black and white were scaled to half the size."""
         return bool(self.strays) and self.colours.keys() - self.strays == {BLACK, WHITE}
+
+    @property
+    def may_be_inverted(self) -> bool:
+        """White surrounds what is black."""
+        return self.near([BLACK]) > 0 and bool(np.mean(self.white_borders) > _GROUND)
 
     @property
     def mixes_codings(self) -> bool:
@@ -183,6 +195,14 @@ class Evidence:
         if len(set(map(len, filter(None, own)))) > 3 and all(x <= y for x, y in pairwise(own)):
             return "each takes as many as it needs, in one order"
         return None
+
+
+def _runs_on_border(runs: mask_pixels.Runs) -> Any:
+    """For each pixel there, the position of its run."""
+    width, height = runs.size
+    top, left = np.arange(width), np.arange(height) * width
+    pixels = np.concatenate((top, top + left[-1], left, left + top[-1]))
+    return np.searchsorted(runs.lengths.cumsum(), pixels, side="right")
 
 
 def _coding(colour: int) -> str:

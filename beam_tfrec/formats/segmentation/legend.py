@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from beam_tfrec.features.mask_pixels import GREY, IGNORE, colour_of_level, colour_text
 from beam_tfrec.formats.segmentation import class_files
 from beam_tfrec.formats.segmentation.class_files import Entry
-from beam_tfrec.formats.segmentation.evidence import BLACK, Evidence
+from beam_tfrec.formats.segmentation.evidence import BLACK, WHITE, Evidence
 from beam_tfrec.formats.segmentation.layout import Legend, Unlisted
 from beam_tfrec.formats.shared.class_lists import is_background
 from beam_tfrec.formats.shared.format import classes_file
@@ -18,6 +18,8 @@ from beam_tfrec.formats.voc.palette import COLOURS as VOC_COLOURS
 from beam_tfrec.layout import question
 from beam_tfrec.options import Options
 
+_BRIGHT = "--mask_values=binary", "All that is bright is one class."
+_DARK = "--mask_values=inverted", "White is the background, and all that is dark is one class."
 _VALUES_OF_A_MASK = 64  # more classes than one picture shows
 
 
@@ -86,6 +88,17 @@ def _tell_apart(colours: list[int], seen: Evidence) -> bool:
     return 2 * (seen.near([BLACK, *colours]) - black) > 1 - black or {*seen.colours} == {BLACK}
 
 
+def _one_class(seen: Evidence) -> list[tuple[str, str]]:
+    return [_DARK, _BRIGHT] if seen.may_be_inverted else [_BRIGHT]
+
+
+def _ask_if_inverted(legend: Legend, seen: Evidence) -> None:
+    is_guessed = legend.source is None and is_background(legend.names.get(colour_text(BLACK), ""))
+    if is_guessed and seen.may_be_inverted:
+        doubt = f"In masks such as {seen.first}, white surrounds black, and may be the background."
+        raise question(doubt, _one_class(seen))
+
+
 def _of_main_colours(seen: Evidence, asked: str | None) -> Legend:
     """Classes of like colours would merge, so this is asked about."""
     main = {x: colour_text(x) for x in seen.main_colours}
@@ -97,7 +110,7 @@ def _of_main_colours(seen: Evidence, asked: str | None) -> Legend:
     raise question(
         f"Masks such as {seen.first} were compressed or scaled smoothly, and have values between "
         "their classes'. You can give the colours with --classes, as a CSV of name, r, g and b.",
-        [*answers, ("--mask_values=binary", "All that is bright is one class.")],
+        [*answers, *_one_class(seen)],
     )
 
 
@@ -123,13 +136,12 @@ def _without_strays(seen: Evidence, options: Options) -> Legend:
     kept = {x: colour_text(x) for x in sorted(seen.colours.keys() - seen.strays)}
     if options.unlisted_values:
         return _by_colour(kept, seen)
-    answer = "--unlisted_values=nearest", f"The classes are {', '.join(kept.values())}."
-    if seen.has_soft_edges:
-        answer = "--mask_values=binary", "All that is bright is one class."
+    merged = "--unlisted_values=nearest", f"The classes are {', '.join(kept.values())}."
+    answers = _one_class(seen) if seen.has_soft_edges else [merged]
     raise question(
         f"In masks such as {seen.first}, values such as {colour_text(min(seen.strays))} may be "
         "classes, or may be the soft edges, specks or near twins of others.",
-        [answer, _each_a_class(seen)],
+        [*answers, _each_a_class(seen)],
     )
 
 
@@ -186,6 +198,11 @@ def _all_above_zero(listed: list[str], seen: Evidence) -> Legend:
     return Legend("ids", {"0": back, "other": fore})
 
 
+def _all_dark(listed: list[str], seen: Evidence) -> Legend:
+    back, fore, *_ = _all_above_zero(listed, seen).names.values()
+    return Legend("colours", {colour_text(WHITE): back, colour_text(BLACK): fore}, "nearest")
+
+
 def _pixels_of_values(legend: Legend, seen: Evidence) -> dict[str, int]:
     if legend.values == "ids":
         return {str(id): seen.colours[colour] for id, colour in sorted(seen.palette)}
@@ -194,8 +211,9 @@ def _pixels_of_values(legend: Legend, seen: Evidence) -> dict[str, int]:
 
 def _fitting(seen: Evidence, lists: dict[str, list[Entry]], asked: str | None) -> Legend | None:
     """By the list that knows the most values. `asked` is --mask_values."""
-    if asked == "binary":
-        return _all_above_zero([x.name for x in next(iter(lists.values()), [])], seen)
+    if asked in ("binary", "inverted"):
+        listed = [x.name for x in next(iter(lists.values()), [])]
+        return (_all_above_zero if asked == "binary" else _all_dark)(listed, seen)
     fits = [
         replace(legend, source=source)
         for source, entries in lists.items()
@@ -257,6 +275,8 @@ def _by_lists(seen: Evidence, tree: Tree, options: Options) -> Legend:
 
 def detect(seen: Evidence, tree: Tree, options: Options) -> Legend:
     found = _by_lists(seen, tree, options)
+    if not options.mask_values:
+        _ask_if_inverted(found, seen)
     if found.values == "ids" and "other" not in found.names and IGNORE in seen.ids:
         found = replace(found, names=found.names | {str(IGNORE): ""})
     unlisted = cast(Unlisted, options.unlisted_values or found.unlisted)
