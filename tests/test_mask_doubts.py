@@ -175,6 +175,21 @@ def test_a_split_with_doubtful_masks_is_asked_about(read, name, doubt):
     )
 
 
+@pytest.mark.parametrize("format", [None, "segmentation"])
+def test_masks_of_any_name_can_be_chosen(read, format):
+    files = photographs("images/{}.png") | copies("mask/{}.png", 255 - WHITE)
+    masks = read(files | copies("vessels/{}.png"), "several sets", 1, format)[1]
+    assert [(x == BINARY).all() for x in masks] == [True] * 6
+
+
+@pytest.mark.parametrize("format", [None, "segmentation"])
+def test_images_alone_chooses_among_several_views(tmp_path, format):
+    files = photographs("left/{}.png") | photographs("right/{}.png") | copies("labels/{}.png")
+    source = write(tmp_path / "in", files)
+    convert(format, source, tmp_path / "out", images=source / "left")
+    assert len(masks_of(tmp_path / "out")) == 6
+
+
 def test_masks_named_for_their_classes_are_not_passed_over(read):
     files = photographs("images/{}.png")
     files |= {f"masks/{n}_{'liver' if n % 2 else 'lung'}.png": encoded(WHITE) for n in range(6)}

@@ -174,10 +174,11 @@ def unnamed_mask(tree: Tree) -> File | None:
 def sampled_masks(tree: Tree, options: Options) -> dict[Kind, list[File]]:
     """Some files of each kind that holds masks, if any name hints at masks."""
     files = tree.files("image")
-    if options.annotations:
+    if options.annotations or options.images:  # the tree holds only what --images names
         files = heapq.nsmallest(_LISTED, filter(tree.input.may_annotate, _images(tree)), _rank)
     kinds = _by_kind(files)
-    others = [x for x in kinds if options.format and not is_image_folder(x.folder)]
+    is_meant = options.format or options.annotations
+    others = [x for x in kinds if is_meant and not is_image_folder(x.folder)]
     if options.annotations and options.format:
         return {kind: found[:_SAMPLED] for kind, found in kinds.items()}
     named = [x for x in kinds if x.is_named_mask]
@@ -302,7 +303,7 @@ def paired(
     found, images = _paired(masks, sample, tree, options)
     is_whole = len(sample) == tree.kinds()["image"]
     is_clear = sum(x.is_most and not x.rivals for x in found) == len(masks)
-    if options.annotations or not (is_whole or is_clear):
+    if options.annotations or options.images or not (is_whole or is_clear):
         found, images = _paired(masks, _images(tree), tree, options)
     return [x for x in found if x.is_most or x.rivals or options.format], images
 

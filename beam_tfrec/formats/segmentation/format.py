@@ -152,7 +152,7 @@ class Segmentation(ImageFiles[SegmentationLayout]):
         )
         kinds = [files.kind_of(file.name) for file in tree.files("image")]
         count = 2 * sum(kinds.count(x.kind) for x in found) * tree.kinds()["image"] // len(kinds)
-        return [Reading(layout, images=count)]
+        return [Reading(layout, images=None if options.images else count)]
 
     def __init__(self, layout: SegmentationLayout, tree: Tree, options: Options) -> None:
         super().__init__(layout, tree, dataclasses.replace(options, classes=None))
