@@ -443,3 +443,17 @@ def test_a_mask_that_has_its_own_image_is_no_second_one(tmp_path, converted, oth
     masks = [encoded(IDS)] * 3
     converted(pairs(*masks) | pairs(*masks, name=f"masks/{other}.png", image=f"images/{other}.jpg"))
     assert len(masks_of(tmp_path / "out")) == 6
+
+
+def test_numbered_folders_are_batches_unless_they_have_the_same_names(tmp_path):
+    def source(name, stems):
+        files = {}
+        for folder, stem in zip(("img1", "img2"), stems, strict=True):
+            names = {"name": f"{folder}/{stem}{{}}-gt.png", "image": f"{folder}/{stem}{{}}.jpg"}
+            files |= pairs(*[encoded(BINARY)] * 3, **names)
+        return write(tmp_path / name, files)
+
+    assert (
+        convert(None, source("apart", "ab"), tmp_path / "out")["splits"]["train"]["examples"] == 6
+    )
+    assert offered(None, source("alike", "aa"), tmp_path / "asked", "several sets")

@@ -282,3 +282,10 @@ def test_of_several_views_the_first_is_the_image(tmp_path):
     files = {"x.csv": "front,side,label\n" + rows}
     found = converted(tmp_path, names, files, label_column="label", max_rejected=1)
     assert sorted(name for _, name in found) == ["m0.jpg", "m1.jpg", "m2.jpg"]
+
+
+def test_captions_that_agree_with_the_names_are_not_dropped(tmp_path):
+    names = [f"{pet}_{n}.jpg" for pet in ("cat", "dog") for n in range(4)]
+    rows = "".join(f'{{"file_name": "{x}", "text": "a {x[:3]}"}}\n' for x in names)
+    doubt, _ = asked(None, make(tmp_path, names, {"metadata.jsonl": rows}))
+    assert "metadata.jsonl" in doubt

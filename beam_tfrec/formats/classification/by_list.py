@@ -290,6 +290,7 @@ def confirm(
 ) -> bool:
     """Whether a rival, or any column of the lists, divides most of the images as `own` does."""
     columns = {str(column) for listed in lists for column in listed.other_columns[:_COLUMNS_TRIED]}
+    columns = {x for x in columns if not _CAPTIONS.match(x)}  # those would be lost
     of_columns = (_labels(by_column(column, lists)) for column in sorted(columns))
     found = chain((rival.labels for rival in rivals), of_columns)
     return any(own.agrees(x) and 2 * images.coverage(x) >= 1 for x in found)

@@ -308,6 +308,14 @@ def paired(
     return [x for x in found if x.is_most or x.rivals or options.format], images
 
 
+def _are_batches(found: list[Paired]) -> bool:
+    """Numbered folders such as `img1/` and `img2/`, each with images and masks of its own."""
+    kinds = {(re.sub(r"\d+", "", x.kind.folder), x.kind.stem) for x in found}
+    stems = [stem for x in found for stem in {names.stem(file.name) for file in x.sample}]
+    are_beside = all({y.folder for y in x.image_kinds} == {x.kind.folder} for x in found)
+    return len(kinds) == 1 and are_beside and len(set(stems)) == len(stems)
+
+
 def alternatives(found: list[Paired]) -> list[list[Paired]]:
     """Sets of masks of which each could be the dataset's, such as two annotators'."""
     if standard := [x for x in found if x.kind.folder == "segmentation class"]:
@@ -316,7 +324,8 @@ def alternatives(found: list[Paired]) -> list[list[Paired]]:
     for one in found:
         families[one.kind.folder, one.kind.stem].append(one)
     splits = [split for own in families.values() for split in {x.kind.split for x in own}]
-    return [found] if len(splits) == len(set(splits)) else list(families.values())
+    is_one = len(splits) == len(set(splits)) or _are_batches(found)
+    return [found] if is_one else list(families.values())
 
 
 def are_predicted(one: Paired, images: set[str]) -> bool:
