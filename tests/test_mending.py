@@ -257,3 +257,11 @@ def test_cells_is_divided_with_no_copy_or_sibling_on_both_sides(data, tmp_path):
             yield from (record["image/key/sha256"], text.split("<filename>")[1].split(".rf.")[0])
 
     assert set(marks("train")).isdisjoint(marks("val"))
+
+
+def test_a_missing_image_can_be_excluded_by_its_name(tmp_path):
+    files = {"images/a.jpg": picture(), "images/b.jpg": picture(1)}
+    rows = "image,label\na.jpg,cat\nb.jpg,dog\ngone.jpg,cat\n"
+    source = write(tmp_path / "in", files | {"labels.csv": rows})
+    convert("classification", source, tmp_path / "out", exclude="gone.jpg")
+    assert [x["code"] for x in read_issues(tmp_path / "out")] == ["excluded"]

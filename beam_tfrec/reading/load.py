@@ -23,7 +23,7 @@ from beam_tfrec.reading import tf_view
 from beam_tfrec.reading.arguments import at_least, require, require_one_of
 from beam_tfrec.reading.columns import columns_of
 from beam_tfrec.reading.parsing import Tensors, parse_rows
-from beam_tfrec.reading.recipe import Origin, Recipe, dataset_at
+from beam_tfrec.reading.recipe import Recipe, Trace, dataset_at
 from beam_tfrec.reading.stream import serialized, traced
 
 _BATCH_TO_PARSE = 256
@@ -174,5 +174,5 @@ def load(
     dataset = dataset.prefetch(_BATCHES_AHEAD if batch_size else _SAMPLES_AHEAD)
     dataset = dataset.with_options(options)
     dataset.class_names = recipe.class_names()
-    dataset.origin = Origin(recipe, splits, in_order=not shuffle and count == 1)
+    dataset.trace = Trace(recipe, splits, in_order=not shuffle and count == 1)
     return dataset

@@ -115,7 +115,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Trace:
     """How a reader's samples came about, so that scoring can retrace it."""
 
     recipe: Recipe

@@ -20,7 +20,7 @@ from beam_tfrec.reading.catalog import whole_split
 from beam_tfrec.reading.export.coco import Json, objects_of, size_of
 from beam_tfrec.reading.fitting import Array, moved_boxes
 from beam_tfrec.reading.opened import read_shard
-from beam_tfrec.reading.recipe import Origin, Recipe
+from beam_tfrec.reading.recipe import Recipe, Trace
 
 Prediction = Mapping[str, Any]
 Predictions = Prediction | Iterable[Prediction]
@@ -72,23 +72,23 @@ def _transform_moves_boxes(dataset: Any) -> bool:
     return False
 
 
-def _origin(dataset: Any) -> Origin:
-    origin = getattr(dataset, "origin", None)
-    if not isinstance(origin, Origin) or origin.recipe.catalog.task != "detection":
+def _trace(dataset: Any) -> Trace:
+    trace = getattr(dataset, "trace", None)
+    if not isinstance(trace, Trace) or trace.recipe.catalog.task != "detection":
         raise UsageError("Scoring takes a detection dataset just as load or TorchDataset gave it.")
-    if not origin.in_order:
+    if not trace.in_order:
         raise UsageError("Scoring needs the images in stored order: shuffle=False, and no worker.")
-    if origin.recipe.is_random or _transform_moves_boxes(dataset):
+    if trace.recipe.is_random or _transform_moves_boxes(dataset):
         raise UsageError(
             "Scoring has to retrace how each image was fitted, so give image_size and fit, "
             "with no random shorter_side and no transform that moves boxes."
         )
-    return origin
+    return trace
 
 
-def _images(origin: Origin, predictions: Predictions) -> Iterator[tuple[Record, _Found]]:
-    catalog, found = origin.recipe.catalog, list(_by_image(predictions))
-    split = whole_split(catalog, *origin.splits)
+def _images(trace: Trace, predictions: Predictions) -> Iterator[tuple[Record, _Found]]:
+    catalog, found = trace.recipe.catalog, list(_by_image(predictions))
+    split = whole_split(catalog, *trace.splits)
     if len(found) != split.examples:
         raise UsageError(
             f"There are predictions for {len(found):,} images, and the dataset has "
@@ -150,11 +150,11 @@ def coco_results(dataset: Any, predictions: Predictions) -> list[Json]:
 
     The arguments are those of `score`.
     """
-    origin = _origin(dataset)
+    trace = _trace(dataset)
     return [
         {"image_id": int(record.first("image/source_id")), **result}
-        for record, found in _images(origin, predictions)
-        for result in _results(origin.recipe, record, found)
+        for record, found in _images(trace, predictions)
+        for result in _results(trace.recipe, record, found)
     ]
 
 
@@ -189,9 +189,9 @@ def score(dataset: Any, predictions: Predictions) -> dict[str, Any]:
         `AP`, `AP50`, `AP75`, `AP_small`, `AP_medium`, `AP_large`, `AR`, and `classes`, the AP of
         each by name. Each is from 0 to 1, or NaN where there is no such object.
     """
-    origin, truth, results = _origin(dataset), [], []
-    recipe, classes = origin.recipe, origin.recipe.catalog.classes
-    for record, found in _images(origin, predictions):
+    trace, truth, results = _trace(dataset), [], []
+    recipe, classes = trace.recipe, trace.recipe.catalog.classes
+    for record, found in _images(trace, predictions):
         truth.append(list(_truth(recipe, record)))
         results.append(list(_results(recipe, record, found)))
     ids = recipe.class_ids(features.BOXES)

@@ -23,7 +23,7 @@ from beam_tfrec.reading import torch_view
 from beam_tfrec.reading.arguments import require
 from beam_tfrec.reading.catalog import Path, Splits
 from beam_tfrec.reading.fitting import Fit
-from beam_tfrec.reading.recipe import Origin, Recipe, dataset_at
+from beam_tfrec.reading.recipe import Recipe, Trace, dataset_at
 from beam_tfrec.reading.records import StoredValues
 
 _OF_OBJECTS = "boxes", "labels", "masks", "keypoints", "visibility"
@@ -119,8 +119,8 @@ class TorchDataset(Dataset):
         shaping |= {"channels": channels, "masks": masks, "crowds": crowds}
         shaping["box_units"] = "pixels" if catalog.task == "detection" else None
         self._recipe = recipe = Recipe(catalog, shaping, keys, label)
-        self.origin = Origin(recipe, catalog.split_names(split), in_order=True)
-        self._stored = StoredValues(catalog, self.origin.splits, recipe.stored_features())
+        self.trace = Trace(recipe, catalog.split_names(split), in_order=True)
+        self._stored = StoredValues(catalog, self.trace.splits, recipe.stored_features())
         self._has_geometry = catalog.task in ("detection", "segmentation") and label is None
         self.transform = transform
         self.class_names = recipe.class_names()

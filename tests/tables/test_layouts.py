@@ -403,3 +403,9 @@ def test_a_pinned_layout_takes_new_parts_and_no_other_table(tmp_path):
         with pytest.raises(DatasetError, match=f"no longer fits.*{name}"):
             counts(write(source, {name: content}), layout=layout)
         (source / name).unlink()
+
+
+def test_a_table_that_is_named_is_read_whatever_pictures_lie_below(tmp_path):
+    pictures = {f"photos/{n * 7919:x}z.jpg": picture(n) for n in range(30)}
+    source = write(tmp_path / "in", pictures | {"t.csv": rows(20)})
+    assert convert(None, source / "t.csv", tmp_path / "out")["task"] == "table"

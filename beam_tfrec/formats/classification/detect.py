@@ -72,6 +72,18 @@ def _are_plots(tree: Tree, lists: list[FoundList], images: Images) -> bool:
     return sum(signs) > 1 and not has_masks and not images.splits(images.counts)
 
 
+def _are_tables(lists: list[FoundList], images: Images) -> bool:
+    """Whether they name neither files, nor any of the images, all of which are known."""
+    paths = (entry.path for listed in lists for entry in listed.entries(listed.columns))
+    are_known = len(images.sample) == images.counts.total()
+    return (
+        bool(lists)
+        and are_known
+        and not any(x.named for x in lists)
+        and not any(map(names.is_image, paths))
+    )
+
+
 def _sure(candidates: list[Candidate]) -> list[Candidate]:
     return [candidate for candidate in candidates if not candidate.doubt]
 
@@ -210,6 +222,8 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
     images = Images(tree, options.split_of or {})
     found, errors = found_lists(tree, images)
     lists = by_list.real(found, tree)
+    if not options.format and tree.input.is_narrowed and _are_tables(lists, images):
+        return []
     if errors and (options.label_column or tree.input.is_narrowed):
         raise errors[0]
     answered = _answered(options, lists, images)

@@ -39,6 +39,7 @@ class MaskClasses:
         self._is_guessed = not (
             self._is_answered or options.mask_values or "mask_values" in layout.flags
         )
+        self._is_pinned = bool(options.layout)
         self._other = legend.names.get("other")
         try:
             listed = {self._value(x): y for x, y in legend.names.items() if x != "other"}
@@ -94,7 +95,7 @@ class MaskClasses:
     def _classes(self, sample: Sample, runs: Runs) -> tuple[Sample, dict[int, str]]:
         """The sample with any finding, and the class of each value."""
         values = runs.meant(self._by_colour).tolist()
-        if self._is_guessed and values == [0, IGNORE]:
+        if self._is_guessed and not self._is_pinned and values == [0, IGNORE]:
             self._ask_if_white_is_new(sample)
         if not any(self._legend.names.values()):
             if (self._by_colour or self._is_guessed) and runs.is_blurred:

@@ -56,7 +56,8 @@ def _with_images(
         sample, best = format.choose_image(annotation, candidates)
         claimed += best
         if not best:
-            sample = format.without_image(sample, annotation.image_path, images)
+            named = replace(sample, filename=sample.filename or annotation.image_path)  # to exclude
+            sample = format.without_image(named, annotation.image_path, images)
         elif len(best) > 1 and not _are_copies(best):
             found = " and ".join(sorted(image.name for image in best)[:3])
             sample = flag(sample, "image_ambiguous", f"It fits {found} equally")
@@ -98,7 +99,8 @@ def _with_lines(
         samples[index] = replace(samples[index], splits=tuple(sorted(splits)))
     for (_, name), mentions in missing.items():
         source = min(mentions, key=lambda x: (x.split == "trainval", x.source)).source
-        lost = Sample(source, splits=tuple(sorted({x.split for x in mentions})), annotated=False)
+        wanted = tuple(sorted({x.split for x in mentions}))
+        lost = Sample(source, filename=name, splits=wanted, annotated=False)
         detail = f"It lists {name}, which has no image and no annotation"
         # A table often describes a larger collection, of which this is a part.
         code = "label_without_image" if source in format.lists.tables else "files_missing"

@@ -27,7 +27,7 @@ def _labels_images(table: Preview, tree: Tree) -> bool:
     """Whether the table names images beside it, or is too short to be what they are there for."""
     images = tree.kinds()["image"]
     are_many = 2 * images >= table.rows
-    if not images or (are_many and images >= _MANY_IMAGES):
+    if not images or (are_many and images >= _MANY_IMAGES and not tree.input.is_named(table.file)):
         return bool(images)
     text = head_text(table.file) if table.dialect or table.is_json else ""
     cells = set(re.split(r'[,;|"/\\\t\r\n]\s*', text))
