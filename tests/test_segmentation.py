@@ -457,3 +457,15 @@ def test_numbered_folders_are_batches_unless_they_have_the_same_names(tmp_path):
         convert(None, source("apart", "ab"), tmp_path / "out")["splits"]["train"]["examples"] == 6
     )
     assert offered(None, source("alike", "aa"), tmp_path / "asked", "several sets")
+
+
+@pytest.mark.parametrize("cell", ["{}", "masks/{}.png"])
+def test_a_class_for_each_image_beside_the_masks_is_asked_about(tmp_path, cell):
+    rows = "".join(f"{n}.jpg,{cell.format(n % 2)}\n" for n in range(6))
+    files = pairs(*[encoded(BINARY)] * 6) | {"about.csv": f"image,image_class\n{rows}"}
+    source = write(tmp_path / "in", files)
+    if cell == "{}":
+        with pytest.raises(QuestionError, match=r"about\.csv also gives each a class"):
+            convert(None, source, tmp_path / "out")
+    format = "segmentation" if cell == "{}" else None
+    assert convert(format, source, tmp_path / "out")["task"] == "segmentation"

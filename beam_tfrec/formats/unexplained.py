@@ -1,18 +1,23 @@
 """Asking about a reading, of any format, that leaves a telling part of the input unexplained."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from beam_tfrec.errors import QuestionError
-from beam_tfrec.formats.shared import names
+from beam_tfrec.errors import DatasetError, QuestionError
+from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.format import Format
 from beam_tfrec.formats.shared.image_files import ImageFiles
-from beam_tfrec.formats.shared.tree import Tree
+from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.layout import question, within
+from beam_tfrec.model import File
 from beam_tfrec.wording import plural
 
 # Pictures are made from such files, or systems put them beside each: they annotate nothing.
 _NO_ANNOTATIONS = {*names.MEDIA_SUFFIXES, "dcm", "xmp", "identifier"}
+_LABEL = re.compile(r"(class|label|category)(name|id)?$")
+_TABLES_OPENED = 16
 _AS_CLASSES = "python -m pipelines.classification", "The images' paths give their classes."
 _AS_IMAGES = "python -m pipelines.images", "There are no classes."
 _AS_MASKS = "python -m pipelines.segmentation", "Each image has a mask, and no class."
@@ -41,9 +46,35 @@ def _files_for_each_image(format: ImageFiles[Any], tree: Tree) -> Iterator[Quest
             yield question(f"{doubt}, and would not be read.", [_AS_CLASSES, other])
 
 
+def _labels_images(file: File, stems: set[str]) -> bool:
+    """Whether a table starts with images, and with classes that are no files."""
+    lines = head(file).decode(errors="replace").splitlines()[:-1]
+    with suppress(DatasetError, ValueError):
+        heading, *rows = (cells for _, cells in delimited.rows("\n".join(lines), file.name))
+        places = [n for n, x in enumerate(heading) if _LABEL.search(delimited.plain_name(x))]
+        columns = [{row[n] for row in rows if n < len(row)} for n in places]
+        has_classes = any(
+            1 < len(x) < len(rows) and not any(map(names.is_image, x)) for x in columns
+        )
+        return has_classes and any(
+            names.stem(x) in stems for row in rows for x in row if names.is_image(x)
+        )
+    return False
+
+
+def _labels_beside_masks(tree: Tree) -> Iterator[QuestionError]:
+    stems = {names.stem(file.name) for file in tree.files("image")}
+    for file in (x for x in tree.files("csv", "tsv")[:_TABLES_OPENED] if _labels_images(x, stems)):
+        doubt = f"The images have masks, and {file.name} also gives each a class."
+        yield question(doubt, [_AS_MASKS, (_AS_CLASSES[0], "The list gives their classes.")])
+
+
 def questions(format: Format[Any], tree: Tree) -> Iterator[QuestionError]:
     """What has to be asked before a detected layout is used."""
     layout = format.layout
     if isinstance(format, ImageFiles) and layout.format == "classification":
         if not (format.options.format or layout.flags or format.layout.annotations):
             yield from _files_for_each_image(format, tree)
+    elif layout.format == "segmentation":
+        if not (format.options.format or format.options.annotations or layout.flags):
+            yield from _labels_beside_masks(tree)
