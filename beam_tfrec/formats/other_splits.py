@@ -39,13 +39,19 @@ class _Samples:
     """What the summary of the listing knows of them."""
 
     def __init__(self, format: ImageFiles[Any], tree: Tree) -> None:
-        self._format = format
+        self._format, self._tree = format, tree
         roles = [(x, format.role(x, kind)) for kind in format.kinds for x in tree.files(kind)]
         self.annotations = [file for file, role in roles if role == "annotation"]
         self.images = [file for file, role in roles if role == "image"]
-        self.known = Known.of(tree)
-        self.stems = self.known.stems
         self.share_files = format.reads_split_lists and not format.has_file_each
+
+    @cached_property
+    def known(self) -> Known:
+        return Known.of(self._tree)
+
+    @property
+    def stems(self) -> set[str]:
+        return self.known.stems
 
     @cached_property
     def _listed(self) -> tuple[set[str], set[str]]:

@@ -9,6 +9,7 @@ from beam_tfrec.errors import DatasetError, QuestionError
 from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.format import Format
 from beam_tfrec.formats.shared.image_files import ImageFiles
+from beam_tfrec.formats.shared.pipelines import AS_CLASSES, AS_MASKS
 from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.layout import question, within
 from beam_tfrec.model import File
@@ -18,9 +19,7 @@ from beam_tfrec.wording import plural
 _NO_ANNOTATIONS = {*names.MEDIA_SUFFIXES, "dcm", "xmp", "identifier"}
 _LABEL = re.compile(r"(class|label|category)(name|id)?$")
 _TABLES_OPENED = 16
-_AS_CLASSES = "python -m pipelines.classification", "The images' paths give their classes."
 _AS_IMAGES = "python -m pipelines.images", "There are no classes."
-_AS_MASKS = "python -m pipelines.segmentation", "Each image has a mask, and no class."
 
 
 def _may_annotate(path: str, kind: str) -> bool:
@@ -41,12 +40,12 @@ def _files_for_each_image(format: ImageFiles[Any], tree: Tree) -> Iterator[Quest
         count = sum(counts[home] for home in homes)
         images = tree.kinds()["image"] - count * (kind == "image")
         if len(unused) > names.STRAY_IMAGES and 2 * count > images:
-            other = _AS_MASKS if kind == "image" else _AS_IMAGES
+            other = AS_MASKS if kind == "image" else _AS_IMAGES
             doubt = f"{plural(count, 'file')} such as {unused[0]} may annotate the images"
-            yield question(f"{doubt}, and would not be read.", [_AS_CLASSES, other])
+            yield question(f"{doubt}, and would not be read.", [AS_CLASSES, other])
 
 
-def _labels_images(file: File, stems: set[str]) -> bool:
+def _gives_classes(file: File, stems: set[str]) -> bool:
     """Whether a table starts with images, and with classes that are no files."""
     lines = head(file).decode(errors="replace").splitlines()[:-1]
     with suppress(DatasetError, ValueError):
@@ -64,9 +63,9 @@ def _labels_images(file: File, stems: set[str]) -> bool:
 
 def _labels_beside_masks(tree: Tree) -> Iterator[QuestionError]:
     stems = {names.stem(file.name) for file in tree.files("image")}
-    for file in (x for x in tree.files("csv", "tsv")[:_TABLES_OPENED] if _labels_images(x, stems)):
+    for file in (x for x in tree.files("csv", "tsv")[:_TABLES_OPENED] if _gives_classes(x, stems)):
         doubt = f"The images have masks, and {file.name} also gives each a class."
-        yield question(doubt, [_AS_MASKS, (_AS_CLASSES[0], "The list gives their classes.")])
+        yield question(doubt, [AS_MASKS, (AS_CLASSES[0], "The list gives their classes.")])
 
 
 def questions(format: Format[Any], tree: Tree) -> Iterator[QuestionError]:

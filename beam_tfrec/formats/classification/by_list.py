@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import chain, combinations, starmap
 from os.path import commonprefix
 from typing import TypeVar
@@ -22,8 +22,7 @@ from beam_tfrec.formats.shared import delimited, names
 from beam_tfrec.formats.shared.folders import tops
 from beam_tfrec.formats.shared.plausibility import implausibility, some_names
 from beam_tfrec.formats.shared.tree import Tree
-from beam_tfrec.layout import flag_text, question, some_paths
-from beam_tfrec.splits import split_in_name
+from beam_tfrec.layout import flag_text, some_paths
 from beam_tfrec.storage import blobs
 
 _Layout = TypeVar("_Layout", bound=ListLayout)
@@ -48,7 +47,7 @@ def real(lists: list[FoundList], tree: Tree) -> list[FoundList]:
     return [x for x in lists if tree.input.is_named(x.file) or not is_made_up(x)]
 
 
-def _with_label(listed: FoundList, column: Column) -> Columns:
+def with_label(listed: FoundList, column: Column) -> Columns:
     return replace(listed.columns, label=column)
 
 
@@ -75,7 +74,7 @@ def _evident(listed: FoundList) -> Columns | None:
     repeat = all(len(set(cells)) < len(cells) for cells in map(listed.table.values, words_first))
     telling = _one_if_alike(listed, words_first) if repeat else words_first
     found = known or (telling or others) * (not listed.has_nested)
-    return _with_label(listed, found[0]) if len(found) == 1 else None
+    return with_label(listed, found[0]) if len(found) == 1 else None
 
 
 def are_tags(classes: set[str]) -> bool:
@@ -217,7 +216,7 @@ def by_column(wanted: str, lists: list[FoundList]) -> Choice:
     ]
     for matches in spellings:
         choice = {
-            listed: _with_label(listed, column or number)
+            listed: with_label(listed, column or number)
             for listed in lists
             for number, column in enumerate(listed.table.heading, 1)
             if matches(number, column)
@@ -254,7 +253,7 @@ def _choices(lists: list[FoundList]) -> Iterator[tuple[Choice, bool]]:
     # The fewer values a column has, the likelier they are classes.
     sizes = {
         str(column): (
-            _doubt(x, _with_label(x, column)) is not None,
+            _doubt(x, with_label(x, column)) is not None,
             len(set(x.table.values(column))),
         )
         for x in sorted(lists, key=lambda x: len(x.table.rows))
@@ -294,54 +293,6 @@ def confirm(
     of_columns = (_labels(by_column(column, lists)) for column in sorted(columns))
     found = chain((rival.labels for rival in rivals), of_columns)
     return any(own.agrees(x) and 2 * images.coverage(x) >= 1 for x in found)
-
-
-def _held_out_split(listed: FoundList, images: Images) -> str | None:
-    """That of the images that it names, which may lie in a folder such as bikes_test."""
-    folders = set(map(names.folder_of, listed.named))
-    found = {images.split_around(x) or split_in_name(names.base_name(x)) for x in folders}
-    is_apart = len(found) == 1 and folders.isdisjoint(images.wanted)
-    if listed.split:
-        return listed.split if listed.split in found or is_apart else None
-    return found.pop() if is_apart else None
-
-
-def with_held_out_labels(
-    candidate: Candidate,
-    lists: list[FoundList],
-    images: Images,
-    renamed: Mapping[str, str],
-    *,
-    asks: bool,
-) -> ClassificationLayout:
-    """A split without class folders may have a list, in which a column holds the classes."""
-    layout, classes = candidate.layout, set(candidate.labels.values())
-    for listed in lists:
-        split = _held_out_split(listed, images)
-        own = [x for x in listed.named if images.split_around(x) in (split, None)] or listed.named
-        if not split or not candidate.labels.keys().isdisjoint(own):
-            continue
-        values = {x: set(listed.table.values(x)) for x in listed.other_columns}
-        fitting = [x for x in values if {renamed.get(y, y) for y in values[x]} <= classes]
-        known = known_columns(listed)
-        if columns := [x for x in known if x in fitting] or fitting * (len(fitting) == 1):
-            layout = with_lists(layout, {listed: _with_label(listed, columns[0])}, split)
-        elif asks and known and len(values[known[0]]) == len(classes):
-            raise _which_classes(
-                listed, sorted(values[known[0]], key=lambda x: (len(x), x)), candidate
-            )
-    return layout
-
-
-def _which_classes(listed: FoundList, labels: list[str], candidate: Candidate) -> DatasetError:
-    classes = sorted(set(candidate.labels.values()))
-    orders = (map("=".join, zip(labels, x, strict=True)) for x in (classes, classes[::-1]))
-    answers = [(flag_text("rename_classes", ",".join(x)), "Or any other pairs.") for x in orders]
-    return question(
-        f"{listed.file.name} has the labels {some_names(labels)}, and the other images have the "
-        f"classes {some_names(classes)}.",
-        [*answers, (candidate.flags, "Leave the list and its images out.")],
-    )
 
 
 def split_lists(layout: ListLayout, lists: list[FoundList], images: Images) -> Choice:

@@ -12,6 +12,7 @@ from beam_tfrec.formats.classification import (
     by_name,
     exported,
     folder_names,
+    held_out,
     kept_columns,
     masks,
     multi_label,
@@ -29,6 +30,7 @@ from beam_tfrec.formats.shared.format import (
     own_class_list,
 )
 from beam_tfrec.formats.shared.index_files import largest
+from beam_tfrec.formats.shared.pipelines import AS_MASKS
 from beam_tfrec.formats.shared.tree import Tree, head
 from beam_tfrec.layout import Reading, question
 from beam_tfrec.model import Classes
@@ -39,7 +41,6 @@ _TABLES = ("csv", "tsv", "jsonl", "json", "parquet", "npz", "data")
 _FEW_PLOTS = 50
 _READINGS_OFFERED = 10
 AS_IMAGES = "python -m pipelines.images", "There are no classes. A list's columns are all written."
-_AS_MASKS = "python -m pipelines.segmentation", "Each image has a mask, and no class."
 _COCO = re.compile(rb'"(bbox|categories|annotations)"')
 
 
@@ -185,7 +186,7 @@ def _ask(candidates: list[Candidate], lists: list[FoundList], images: Images) ->
     if not any(y.multi_label for x in candidates for y in x.layout.columns.values()):
         if any(x.is_multi_label for x in candidates) or any(map(multi_label.has_marks, lists)):
             answers = multi_label.answers(lists, images) | answers
-    pipelines = [_AS_MASKS] * (masks.SEGMENTATION in doubt) + [AS_IMAGES]
+    pipelines = [AS_MASKS] * (masks.SEGMENTATION in doubt) + [AS_IMAGES]
     raise question(f"{doubt}.", [*list(answers.items())[:_READINGS_OFFERED], *pipelines])
 
 
@@ -246,7 +247,7 @@ def readings(tree: Tree, options: Options) -> list[Reading]:
     layout = candidate.layout
     if not layout.columns:
         renamed = names_by_id(listed) | dict(options.rename_classes or {})
-        layout = by_list.with_held_out_labels(candidate, lists, images, renamed, asks=not answered)
+        layout = held_out.with_labels(candidate, lists, images, renamed, asks=not answered)
     if layout.class_folders and not layout.columns:
         layout = by_name.with_named_images(candidate, images)
     layout = by_list.with_lists(layout, by_list.split_lists(layout, lists, images))

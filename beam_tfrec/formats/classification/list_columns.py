@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from string import digits
 
 from msgspec.structs import replace
@@ -197,6 +197,7 @@ def _columns(rows: list[Row], separator: str, images: Images) -> Columns | None:
     def sampled(cells: list[str]) -> set[str]:
         return images.stems.intersection(names.stem(columns.image_path(x)).lower() for x in cells)
 
+    @cache
     def fit(index: int) -> tuple[int, bool, bool]:
         cells = _cells(rows, index)
         return len(sampled(cells)), index in with_files, "/" in cells[-1]

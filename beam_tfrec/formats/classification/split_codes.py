@@ -19,15 +19,20 @@ _QUESTIONS = {
 _NUMBERED = re.compile(r".*(split|partition)s?")
 
 
-def is_named_for_codes(name: str) -> bool:
-    title = plain_name(names.stem(name))
+def _suggests_codes(title: str) -> bool:
     return any(re.fullmatch(pattern, title) for pattern in (*_QUESTIONS, _NUMBERED.pattern))
+
+
+def is_named_for_codes(name: str) -> bool:
+    return _suggests_codes(plain_name(names.stem(name)))
 
 
 def split_codes(table: LabelList, column: Column) -> dict[str, str]:
     """The split of each of its cells, or nothing. With no heading, the file's name stands in."""
     is_alone = len(table.other_columns()) == 1
     title = plain_name(column if isinstance(column, str) else names.stem(table.source) * is_alone)
+    if not _suggests_codes(title):
+        return {}
     counts = Counter(map(str.lower, table.values(column)))
     if _NUMBERED.fullmatch(title) and counts.keys() == set("012"):
         is_usual = 2 * counts["0"] > counts.total()  # three folds are of one size

@@ -17,6 +17,7 @@ from beam_tfrec.formats.shared.folders import split_folders, tops
 from beam_tfrec.formats.shared.format import Role
 from beam_tfrec.formats.shared.image_files import ImageFiles
 from beam_tfrec.formats.shared.nearness import Candidates, Nearness
+from beam_tfrec.formats.shared.pipelines import AS_CLASSES, AS_MASKS
 from beam_tfrec.formats.shared.tree import Tree
 from beam_tfrec.formats.voc import lists, masks
 from beam_tfrec.layout import Reading, flag_text, question, within
@@ -81,10 +82,7 @@ def _ask_if_unnamed(tree: Tree) -> None:
     if file := files.unnamed_mask(tree):
         raise question(
             f"Files such as {file.name} may be the masks of the images of the same names.",
-            [
-                ("python -m pipelines.segmentation", "Each image has a mask, and no class."),
-                ("python -m pipelines.classification", "The images' paths give their classes."),
-            ],
+            [AS_MASKS, AS_CLASSES],
         )
 
 

@@ -164,8 +164,9 @@ class Lists:
         self.scopes = tuple(set(self._scopes.values()))
         self._groups: dict[str, set[str]] = defaultdict(set)
         if self.tables:
-            keyed = [(x, stem_of(path)) for x, _, paths in self._read(tree) for path in paths]
-            if Known.of(tree).stems.isdisjoint(key for _, key in keyed):
+            found = self._read(tree, known := Known.of(tree))
+            keyed = [(x, stem_of(path)) for x, _, paths in found for path in paths]
+            if known.stems.isdisjoint(key for _, key in keyed):
                 for split, key in keyed:
                     self._groups[key].add(split)
 
@@ -176,13 +177,12 @@ class Lists:
             found += self._groups.get(key, ())
         return tuple(sorted(set(found))) if found else ()
 
-    def _read(self, tree: Tree) -> list[tuple[str, str, set[str]]]:
-        known = Known.of(tree)
+    def _read(self, tree: Tree, known: Known) -> list[tuple[str, str, set[str]]]:
         columns = {x: columns_of(text.read_text(tree.file(x)), x) for x in self.tables}
         return [(split, x.path, listed(x, columns[x.path], known)) for split, x in self._rows]
 
     def _table_lines(self, tree: Tree) -> Iterator[SplitLine]:
-        found = self._read(tree)
+        found = self._read(tree, Known.of(tree))
         every = {path for _, _, paths in found for path in paths}
         # The folders may be another machine's, so they count only where names need them.
         are_distinct = len(set(map(stem_of, every))) == len(every)
