@@ -289,3 +289,9 @@ def test_captions_that_agree_with_the_names_are_not_dropped(tmp_path):
     rows = "".join(f'{{"file_name": "{x}", "text": "a {x[:3]}"}}\n' for x in names)
     doubt, _ = asked(None, make(tmp_path, names, {"metadata.jsonl": rows}))
     assert "metadata.jsonl" in doubt
+
+
+def test_a_lone_column_named_like_a_split_is_the_label(tmp_path):
+    rows = "".join(f"{name},{n % 2}\n" for n, name in enumerate(FOUR))
+    found = converted(tmp_path, FOUR, {"x.csv": "image,is_train\n" + rows})
+    assert summary(found) == {"train": "0 0 1 1"}

@@ -42,6 +42,9 @@ def split_codes(table: LabelList, column: Column) -> dict[str, str]:
         return {}
     found = {code: splits[code in _NO] for code in sorted(counts)}
     in_train = sum(counts[code] for code in found if found[code] == "train") / counts.total()
-    if title == "isvalid":  # which may also say that an image is sound, or be its label
-        return found if in_train > 0.5 and not is_alone else {}
-    return found if title.startswith("is") or in_train > 0.4 else {}
+    if not title.startswith("is"):
+        return found if in_train > 0.4 else {}
+    # The only column may be the label, and is_valid may also say that an image is sound.
+    is_label = is_alone and isinstance(column, str)
+    is_soundness = title == "isvalid" and (is_alone or in_train <= 0.5)
+    return {} if is_label or is_soundness else found
